@@ -1,0 +1,39 @@
+# make figures [PROFILE=smoke|laptop|paper] [ONLY=13] [OUT=DIR]
+PYTHON ?= python3
+
+GIVEN := $(foreach name,$(.VARIABLES),$(if $(findstring command line,$(origin $(name))),$(name)))
+UNKNOWN := $(filter-out PROFILE ONLY OUT PYTHON WMLIB_% HF_%,$(GIVEN))
+ifneq ($(UNKNOWN),)
+$(error unknown parameter $(UNKNOWN): choose from PROFILE, ONLY, OUT, PYTHON)
+endif
+
+ifeq ($(notdir $(CONDA_DEFAULT_ENV)),wmlib)
+BIN := $(CONDA_PREFIX)/bin
+else
+BIN := .venv/bin
+READY := .venv/installed
+endif
+
+.PHONY: figures test lab lint install
+
+figures: $(READY)
+	@$(BIN)/wmlib figures $(if $(PROFILE),--profile "$(PROFILE)") $(if $(ONLY),--only $(ONLY)) $(if $(OUT),--out "$(OUT)")
+
+test: $(READY)
+	$(BIN)/pytest
+	WMLIB_PROFILE=smoke $(BIN)/pytest --nbval-lax --nbval-current-env notebooks
+
+lab: $(READY)
+	$(BIN)/jupyter lab notebooks
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+install: $(READY)
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	.venv/bin/pip install --quiet --editable ".[dev]"
+	touch $@

@@ -1,0 +1,57 @@
+import nbformat
+import pytest
+from nbformat.v4 import new_code_cell, new_notebook
+
+from wmlib import WmlibError
+from wmlib.core.notebooks import execute, find_notebooks
+
+PARAMETERS = "profile = None\nout = None"
+
+
+def write_notebook(path, *sources):
+    cells = [new_code_cell(source) for source in sources]
+    cells[0].metadata.tags = ["parameters"]
+    kernel = {"name": "python3", "language": "python", "display_name": "Python 3"}
+    nbformat.write(new_notebook(cells=cells, metadata={"kernelspec": kernel}), path)
+    return path
+
+
+@pytest.mark.parametrize("path", find_notebooks(), ids=lambda path: path.stem)
+def test_a_stored_notebook_gives_nbval_something_to_check(path):
+    code = [cell for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
+    checked = [cell for cell in code if "nbval-check-output" in cell.metadata.get("tags", [])]
+    assert checked and all(cell.outputs for cell in checked)
+    assert [cell.execution_count for cell in code] == list(range(1, len(code) + 1))
+    assert path.stat().st_size < 2_000_000
+
+
+def test_an_unchanged_result_is_an_unchanged_file(tmp_path):
+    path = write_notebook(
+        tmp_path / "a.ipynb", PARAMETERS, "import sys; print(profile); print('bar', file=sys.stderr)", "1"
+    )
+    execute(path, path, "smoke", tmp_path)
+    first = path.read_text()
+    execute(path, path, "smoke", tmp_path)
+    assert path.read_text() == first and str(tmp_path) not in first
+    assert [[output.get("text") for output in cell.outputs] for cell in nbformat.read(path, 4).cells] == [
+        [],
+        ["smoke\n"],
+        [None],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("sources", "message"),
+    [
+        ([PARAMETERS, "1 / 0"], "a.ipynb failed: ZeroDivisionError"),
+        ([PARAMETERS, "raise SystemExit", "1"], "stopped before its end"),
+        ([PARAMETERS, "import os; os._exit(1)"], "was stopped"),
+        (["profile = None"], "has no parameter 'out'"),
+    ],
+)
+def test_a_notebook_that_does_not_finish_is_left_as_it_was(tmp_path, sources, message):
+    path = write_notebook(tmp_path / "a.ipynb", *sources)
+    before = path.read_text()
+    with pytest.raises(WmlibError, match=message):
+        execute(path, path, "smoke", tmp_path)
+    assert path.read_text() == before

@@ -1,0 +1,3 @@
+from wmlib.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,36 @@
+"""Reading pictures as people save them."""
+
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from wmlib.core.errors import WmlibError, first_line
+
+# HEIC is listed so that such a photograph is refused by name rather than passed over.
+_SUFFIXES = {".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif", ".ppm", ".pgm"}
+_SUFFIXES |= {".heic", ".heif"}
+
+
+def is_hidden(name: str) -> bool:
+    return name.startswith((".", "__MACOSX"))
+
+
+def is_picture(path: Path) -> bool:
+    return path.suffix.lower() in _SUFFIXES and not is_hidden(path.name)
+
+
+def read_square(path: Path, size: int) -> np.ndarray:
+    """`(size, size, 3)` bytes: upright, scaled to fit, with padding and transparency in black."""
+    try:
+        with Image.open(path) as stored:
+            picture = ImageOps.exif_transpose(stored)
+            if picture.mode.startswith("I"):  # Pillow would clip 16-bit grey instead of scaling it
+                picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
+            picture = picture.convert("RGBA")
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+        raise WmlibError(
+            f"cannot read the picture {path} ({first_line(error)}): save it again as PNG or JPEG, or remove it"
+        ) from error
+    on_black = Image.alpha_composite(Image.new("RGBA", picture.size, "black"), picture).convert("RGB")
+    return np.asarray(ImageOps.pad(on_black, (size, size), Image.Resampling.LANCZOS, color="black"))

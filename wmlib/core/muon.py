@@ -1,0 +1,48 @@
+"""Muon (Keller Jordan and others, 2024): momentum whose singular values are all brought near 1.
+
+`torch.optim.Muon` works in bfloat16, which most CPUs emulate slowly. This one works in float32.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+_QUINTIC = (3.4445, -4.7750, 2.0315)
+
+
+def orthogonalise(matrix: Tensor, iterations: int = 5) -> Tensor:
+    """Newton-Schulz iteration, done on the small Gram matrix so that the long side is multiplied only twice."""
+    if matrix.shape[0] > matrix.shape[1]:
+        return orthogonalise(matrix.T, iterations).T
+    a, b, c = _QUINTIC
+    matrix = matrix / matrix.norm().clamp(min=1e-7)
+    gram, product = matrix @ matrix.T, None
+    for remaining in reversed(range(iterations)):
+        factor = torch.addmm(gram, gram, gram, beta=b, alpha=c)
+        factor.diagonal().add_(a)
+        product = factor if product is None else factor @ product
+        if remaining:
+            gram = factor @ gram @ factor
+    return matrix if product is None else product @ matrix
+
+
+class Muon(torch.optim.Optimizer):
+    def __init__(
+        self, params: Iterable[Any], lr: float = 0.02, momentum: float = 0.95, weight_decay: float = 0.0
+    ) -> None:
+        super().__init__(params, {"lr": lr, "momentum": momentum, "weight_decay": weight_decay})
+
+    @torch.no_grad()
+    def step(self) -> None:  # type: ignore[override]
+        for group in self.param_groups:
+            for weight in group["params"]:
+                if weight.grad is None:
+                    continue
+                if not self.state[weight]:
+                    self.state[weight]["velocity"] = torch.zeros_like(weight)
+                velocity = self.state[weight]["velocity"].lerp_(weight.grad, 1 - group["momentum"])
+                update = orthogonalise(weight.grad.lerp(velocity, group["momentum"]))  # Nesterov's look-ahead
+                tallness = max(1, weight.shape[0] / weight.shape[1]) ** 0.5
+                weight.mul_(1 - group["lr"] * group["weight_decay"]).sub_(update, alpha=group["lr"] * tallness)

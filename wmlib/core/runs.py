@@ -1,0 +1,63 @@
+"""Runs on disk. `run.json` is written last, so a folder without it is a run that has not finished."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+from torch import nn
+
+from wmlib.core.errors import WmlibError, first_line
+from wmlib.core.files import read_json, write_csv, write_json
+from wmlib.core.loop import save_tensors
+from wmlib.core.provenance import environment
+
+FORMAT = 1
+CHECKPOINT = "checkpoint.safetensors"
+
+
+def is_finished(folder: Path) -> bool:
+    return (folder / "run.json").is_file()
+
+
+def save_run(folder: Path, description: dict[str, Any], model: nn.Module, history: pd.DataFrame) -> None:
+    save_tensors(folder / "weights.safetensors", model.state_dict())
+    write_csv(folder / "history.csv", history)
+    write_json(folder / "run.json", {"format": FORMAT, **description, "provenance": environment()})
+    (folder / CHECKPOINT).unlink(missing_ok=True)
+
+
+def find_runs(path: Path) -> list[Path]:
+    """The run at `path`, or all the runs directly inside it."""
+    if is_finished(path):
+        return [path]
+    if not path.is_dir():
+        raise WmlibError(f"there is no run folder {path}: give a path that training printed")
+    folders = [path, *sorted(folder for folder in path.iterdir() if folder.is_dir())]
+    for folder in folders:
+        if (folder / CHECKPOINT).exists() and not is_finished(folder):
+            raise WmlibError(f"the run {folder} has not finished: repeat its training command to resume it")
+    if not any(map(is_finished, folders)):
+        raise WmlibError(f"{path} holds no finished run (no run.json): give a path that training printed")
+    return list(filter(is_finished, folders))
+
+
+def read_description(folder: Path, study: str) -> dict[str, Any]:
+    description = read_json(folder / "run.json")
+    if not isinstance(description, dict) or description.get("study") != study:
+        raise WmlibError(f"{folder} is not a run of wmlib's {study} study: give a path that its training printed")
+    if description["format"] > FORMAT:
+        raise WmlibError(f"{folder} has format {description['format']}, and this wmlib reads {FORMAT}: upgrade wmlib")
+    return description
+
+
+def load_weights(folder: Path, model: nn.Module) -> None:
+    path = folder / "weights.safetensors"
+    try:
+        model.load_state_dict(load_file(path))
+    except (OSError, SafetensorError) as error:
+        raise WmlibError(f"cannot read {path} ({first_line(error)}): restore it, or delete the run") from error
+    except RuntimeError as error:
+        cause = " ".join(str(error).split())[:300]
+        raise WmlibError(f"{path} does not fit the network ({cause}): build the one that was trained") from error

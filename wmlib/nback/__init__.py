@@ -1,0 +1,42 @@
+"""N-back working memory: does a task-driven gate keep irrelevant information out of an RNN?"""
+
+from wmlib.nback.analysis import accuracy_table, decoding_table, evaluate, history_table, record
+from wmlib.nback.config import Config, experiment, preset
+from wmlib.nback.data.stimuli import Stimuli, load_stimuli
+from wmlib.nback.data.trials import FEATURES, RESPONSES, Task, Trials, TrialSampler, correct_responses, task_vectors
+from wmlib.nback.gates import gate_table
+from wmlib.nback.model import ChannelGate, NBackModel, build_model
+from wmlib.nback.plots import plot_accuracy, plot_decoding, plot_gates, plot_history
+from wmlib.nback.run import Run, load_run
+from wmlib.nback.train import train
+
+__all__ = [
+    "FEATURES",
+    "RESPONSES",
+    "ChannelGate",
+    "Config",
+    "NBackModel",
+    "Run",
+    "Stimuli",
+    "Task",
+    "TrialSampler",
+    "Trials",
+    "accuracy_table",
+    "build_model",
+    "correct_responses",
+    "decoding_table",
+    "evaluate",
+    "experiment",
+    "gate_table",
+    "history_table",
+    "load_run",
+    "load_stimuli",
+    "plot_accuracy",
+    "plot_decoding",
+    "plot_gates",
+    "plot_history",
+    "preset",
+    "record",
+    "task_vectors",
+    "train",
+]

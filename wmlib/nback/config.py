@@ -1,0 +1,154 @@
+"""What to train: settings, the two recipes, and the named presets."""
+
+import dataclasses
+import difflib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
+
+from wmlib.core.errors import WmlibError, check_choice, check_count
+from wmlib.core.profiles import get_profile
+from wmlib.nback.cells import CELLS
+from wmlib.nback.data.stimuli import StimulusConfig
+from wmlib.nback.data.trials import FEATURES, Task, check_tasks
+
+MODELS = ("baseline", "channel", "spatial")
+REGIMES = ("STSF", "STMF", "MTMF")
+
+
+class Pace(NamedTuple):
+    rate: float
+    decay: float = 0.0
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The peak learning rate and weight decay of each part of the network."""
+
+    steps: int
+    muon: bool  # for the reduction and the cell's matrices; AdamW trains all else
+    reduction: Pace
+    cell: Pace
+    attention: Pace
+    rest: Pace
+
+
+RECIPES = {
+    "muon": Recipe(1200, True, reduction=Pace(3e-3, 0.5), cell=Pace(3e-2, 0.1), attention=Pace(4e-3), rest=Pace(4e-3)),
+    "adamw": Recipe(
+        5000, False, reduction=Pace(3e-3, 1.0), cell=Pace(2e-3, 0.1), attention=Pace(2e-3, 0.1), rest=Pace(2e-3, 0.1)
+    ),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config(StimulusConfig):
+    """One N-back experiment. The defaults are the specification's model."""
+
+    model: Annotated[str, "baseline, channel (the gate) or spatial"] = "channel"
+    cell: Annotated[str, "rnn, gru or lstm"] = "gru"
+    width: Annotated[int, "Channels after the reduction, and hidden units"] = 256
+    gate_dropout: Annotated[float, "Dropout inside the gate's network"] = 0.1
+    regime: Annotated[str, "STSF (one N and feature), STMF (one N, all features) or MTMF (every N up to n)"] = "STMF"
+    n: Annotated[int | None, "How far back to compare. By default 2, or up to 3 in MTMF"] = None
+    feature: Annotated[str, "The feature in STSF: location, identity or category"] = "location"
+    length: Annotated[int, "Images in a trial"] = 6
+    recipe: Annotated[str, "muon or adamw"] = "muon"
+    steps: Annotated[int | None, "Training steps. By default the recipe's"] = None
+    batch: Annotated[int, "Trials in a step"] = 128
+    rate_scale: Annotated[float, "Multiplies the recipe's learning rates"] = 1.0
+    location_weight: Annotated[int, "How many times as often a location task is trained as any other"] = 4
+    backbone: Annotated[str, "A timm model with 2048 output channels"] = "resnet50.a1_in1k"
+    backbone_file: Annotated[str | None, "The backbone's weights as a local file, for use without the model hub"] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice("model", self.model, MODELS)
+        check_choice("cell", self.cell, CELLS)
+        check_choice("regime", self.regime, REGIMES)
+        check_choice("feature", self.feature, FEATURES)
+        if self.feature != "location" and self.regime != "STSF":
+            raise WmlibError(f"{self.regime} trains all three features, not {self.feature} alone: set regime to STSF")
+        check_choice("recipe", self.recipe, RECIPES)
+        for name in "width", "batch", "location_weight":
+            check_count(name, getattr(self, name))
+        check_count("steps", self.total_steps)
+        check_tasks([Task(self.feature, self.largest_n)], self.length)
+        if not 0 <= self.gate_dropout < 1:
+            raise WmlibError(f"gate_dropout is {self.gate_dropout}: give a share from 0 up to, but not, 1")
+        if not self.rate_scale > 0:
+            raise WmlibError(f"rate_scale is {self.rate_scale}: give a number above 0")
+        if self.backbone_file is not None:
+            object.__setattr__(self, "backbone_file", str(self.backbone_file))
+
+    @property
+    def largest_n(self) -> int:
+        return self.n if self.n is not None else 3 if self.regime == "MTMF" else 2
+
+    @property
+    def total_steps(self) -> int:
+        return RECIPES[self.recipe].steps if self.steps is None else self.steps
+
+    @property
+    def tasks(self) -> tuple[Task, ...]:
+        features = [self.feature] if self.regime == "STSF" else FEATURES
+        ns = range(1, self.largest_n + 1) if self.regime == "MTMF" else [self.largest_n]
+        return tuple(Task(feature, n) for feature in features for n in ns)
+
+    @property
+    def stimuli(self) -> StimulusConfig:
+        return StimulusConfig(**{field.name: getattr(self, field.name) for field in dataclasses.fields(StimulusConfig)})
+
+    @property
+    def dataset_name(self) -> str:
+        return Path(self.dataset).resolve().name if self.is_folder else self.dataset
+
+    def explicit(self) -> dict[str, Any]:
+        """The settings, with no default left for later code to fill, and paths that work from any folder."""
+        settings = dataclasses.asdict(self) | {"steps": self.total_steps, "n": self.largest_n}
+        if self.is_folder:
+            settings["dataset"] = str(Path(self.dataset).expanduser().resolve())
+        if self.backbone_file:
+            settings["backbone_file"] = str(Path(self.backbone_file).resolve())
+        return settings
+
+    def replace(self, **changes: Any) -> "Config":
+        names = [field.name for field in dataclasses.fields(self)]
+        for name in changes.keys() - set(names):
+            near = difflib.get_close_matches(name, names, n=1)
+            remedy = f"did you mean {near[0]}?" if near else f"choose from {', '.join(names)}"
+            raise WmlibError(f"unknown parameter {name!r}: {remedy}")
+        return dataclasses.replace(self, **changes)
+
+
+PRESETS = {
+    "specified": Config(),
+    "smoke": Config(regime="MTMF", width=16, steps=20, batch=32, categories=("car", "chair"), views=4),
+    "laptop": Config(regime="MTMF", width=128),
+    "paper": Config(regime="MTMF"),
+}
+# The (dataset, recipe) pairs that each profile's notebooks report.
+_CONDITIONS = {
+    "smoke": [("renders", "muon")],
+    "laptop": [("renders", "muon")],
+    "paper": [(dataset, recipe) for dataset in ("renders", "eth80") for recipe in RECIPES],
+}
+# One category from each of ETH-80's four families: large and small artefacts, animals, and fruit.
+_ETH80 = {"categories": ("car", "cow", "cup", "pear"), "identities": 2}
+
+
+def preset(name: str | None = None, **changes: Any) -> Config:
+    """`specified`, or a profile's configuration (by default the current profile's), with any changes."""
+    name = name or get_profile().name
+    check_choice("preset", name, PRESETS)
+    dataset = str(changes.get("dataset", "renders"))
+    data: dict[str, Any] = {} if dataset == "renders" else _ETH80 if dataset == "eth80" else {"categories": ()}
+    return PRESETS[name].replace(**data | changes)
+
+
+def experiment(profile: str | None = None, models: tuple[str, ...] = ("baseline", "channel")) -> list[Config]:
+    """What a profile compares: each of `models`, under each of its datasets and recipes."""
+    name = get_profile(profile).name
+    return [
+        preset(name, dataset=data, recipe=recipe, model=model) for data, recipe in _CONDITIONS[name] for model in models
+    ]

@@ -1,0 +1,1 @@
+"""Stimuli, their cached features, and trials."""

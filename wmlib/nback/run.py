@@ -1,0 +1,102 @@
+"""A trained network, with what it was trained on."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import torch
+
+from wmlib.core import runs
+from wmlib.core.device import pick_device, seed_torch
+from wmlib.core.errors import WmlibError
+from wmlib.nback.config import Config
+from wmlib.nback.data.features import load_features
+from wmlib.nback.data.stimuli import Stimuli, load_stimuli
+from wmlib.nback.data.trials import Trials, TrialSampler, task_vectors
+from wmlib.nback.model import NBackModel, build_model
+
+Builder = Callable[[Config], NBackModel]
+_EVALUATION = 2**31  # stands where a training seed would, so that evaluation never repeats a training batch
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Run:
+    path: Path
+    config: Config
+    seed: int
+    model: NBackModel
+    history: pd.DataFrame
+    files_digest: str
+    builder: Builder | None = None  # the reader's own, if any
+
+    def __repr__(self) -> str:
+        return f"Run({', '.join(f'{key}={value}' for key, value in self.tags.items())})"
+
+    @property
+    def tags(self) -> dict[str, Any]:
+        """The columns that name this run in a table."""
+        config = self.config
+        model = getattr(self.builder, "__name__", "custom") if self.builder else config.model
+        names = {"model": model, "regime": config.regime, "cell": config.cell, "recipe": config.recipe}
+        return names | {"dataset": config.dataset_name, "seed": self.seed}
+
+    def tagged(self, table: pd.DataFrame) -> pd.DataFrame:
+        return table.assign(**self.tags)[[*self.tags, *table]]
+
+    @cached_property
+    def stimuli(self) -> Stimuli:
+        stimuli = load_stimuli(self.config.stimuli)
+        if stimuli.files_digest != self.files_digest:
+            raise WmlibError(
+                f"the pictures in {self.config.dataset} are not those that {self.path} was trained on, "
+                "so its held-out splits would be wrong: restore them, or train again"
+            )
+        return stimuli
+
+    def trials(self, split: str = "novel_view", per_task: int = 400, seed: int = 0) -> Trials:
+        """Seeded trials of this run's tasks: the same ones for every model, so that results pair up."""
+        sampler = TrialSampler(self.stimuli, self.config.tasks, self.config.length, split)
+        return sampler.draw(per_task * len(self.config.tasks), (_EVALUATION, seed))
+
+    def features(self) -> torch.Tensor:
+        features = load_features(self.stimuli, self.model.backbone, maps=self.model.spatial is not None)
+        return features.to(self.model.reduce.mean.device)
+
+    def untrained(self) -> "Run":
+        """The same network as it was before training: the control for decoding."""
+        model = initial_model(self.config, self.seed, self.builder).to(self.model.reduce.mean.device).eval()
+        model.reduce.mean, model.reduce.scale = self.model.reduce.mean, self.model.reduce.scale
+        return replace(self, model=model, history=self.history.iloc[:0])
+
+
+def initial_model(config: Config, seed: int, builder: Builder | None) -> NBackModel:
+    seed_torch(seed)
+    return (builder or build_model)(config)
+
+
+def as_tensors(trials: Trials, config: Config, device: torch.device | None = None) -> tuple[torch.Tensor, ...]:
+    """Stimulus indices, task vectors and correct responses."""
+    if unknown := set(trials.tasks) - set(config.tasks):
+        raise WmlibError(f"this network has no task vector for {min(unknown)}: draw trials of its own tasks")
+    vectors = task_vectors(config.tasks)[[config.tasks.index(task) for task in trials.tasks]]
+    return tuple(
+        torch.as_tensor(part, device=device) for part in (trials.stimulus, vectors[trials.task], trials.response)
+    )
+
+
+def load_run(path: Path | str, model: Builder | None = None, dataset: Path | str | None = None) -> Run:
+    """Open a saved run. `model` builds the reader's own network; `dataset` is where its pictures have moved to."""
+    folder, *others = runs.find_runs(Path(path))
+    if others:
+        raise WmlibError(f"{path} holds {len(others) + 1} runs: give one of them, such as {folder}")
+    saved = runs.read_description(folder, "nback")
+    if saved["own_model"] and model is None:
+        raise WmlibError(f"{folder} was trained with your own network: pass its builder, as load_run(path, model=…)")
+    config = Config().replace(**saved["config"] | ({"dataset": dataset} if dataset else {}))
+    network = (model or build_model)(config)
+    runs.load_weights(folder, network)
+    history = pd.read_csv(folder / "history.csv")
+    return Run(folder, config, saved["seed"], network.to(pick_device()).eval(), history, saved["files"], model)

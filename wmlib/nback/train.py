@@ -1,0 +1,129 @@
+"""Training N-back networks from cached backbone features."""
+
+import dataclasses
+import uuid
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from torch import Tensor
+from torch.nn import functional
+from torch.optim import AdamW, Optimizer
+
+from wmlib.core import runs
+from wmlib.core.backbones import FrozenBackbone
+from wmlib.core.cache import cache_folder, digest, lock
+from wmlib.core.device import pick_device
+from wmlib.core.errors import WmlibError, check_count
+from wmlib.core.loop import Schedule, fit
+from wmlib.core.muon import Muon
+from wmlib.core.provenance import REVISIONS
+from wmlib.nback.config import RECIPES, Config, preset
+from wmlib.nback.data.features import load_features
+from wmlib.nback.data.stimuli import Stimuli, load_stimuli
+from wmlib.nback.data.trials import FEATURES, TrialSampler
+from wmlib.nback.model import BACKBONE_CHANNELS, NBackModel
+from wmlib.nback.run import Builder, Run, as_tensors, initial_model, load_run
+
+
+def train(
+    config: Config | str | None = None,
+    seeds: Iterable[int] = (0,),
+    model: Builder | None = None,
+    out: Path | str | None = None,
+) -> list[Run]:
+    """A run for each seed, in a folder of its own under `out`, or else in the cache.
+
+    A finished run is reopened and an interrupted one resumes. `model(config)` builds the reader's own
+    network. Since an edit to it would go unseen, it always trains afresh, under `out` or `runs/`.
+    """
+    config = config if isinstance(config, Config) else preset(config)
+    if not isinstance(seeds, Iterable):
+        raise WmlibError(f"seeds is {seeds!r}: give them all, as in seeds=[0, 1, 2]")
+    seeds = list(dict.fromkeys(seeds))
+    for seed in seeds:
+        check_count("a seed", seed, least=0)
+    stimuli = load_stimuli(config.stimuli)
+    parent = Path(out) if out else Path("runs") if model else cache_folder() / "runs"
+    finished = []
+    for seed in seeds:
+        key = uuid.uuid4().hex if model else run_key(config, stimuli)
+        name = f"{'own' if model else config.model}-{config.cell}-{config.regime}-{config.recipe}"
+        folder = parent / f"{name}-seed{seed}-{key[:10]}"
+        with lock(folder):
+            if not runs.is_finished(folder):
+                network = initial_model(config, seed, model)
+                history = fit_network(network, config, stimuli, seed, folder / runs.CHECKPOINT)
+                description = {"study": "nback", "revision": REVISIONS["nback"], "config": config.explicit()}
+                description |= {"seed": seed, "files": stimuli.files_digest, "own_model": model is not None}
+                runs.save_run(folder, description, network, history)
+        finished.append(load_run(folder, model, config.dataset))
+    return finished
+
+
+def fit_network(
+    network: NBackModel, config: Config, stimuli: Stimuli, seed: int, checkpoint: Path | None = None
+) -> pd.DataFrame:
+    device = pick_device()
+    features = load_features(stimuli, network.backbone, maps=network.spatial is not None)
+    pooled = load_features(stimuli, network.backbone)
+    if pooled.shape[1] != BACKBONE_CHANNELS:
+        raise WmlibError(
+            f"{config.backbone} gives {pooled.shape[1]} channels: choose a backbone with {BACKBONE_CHANNELS}"
+        )
+    network.reduce.standardise_by(pooled[(stimuli.labels.split == "train").tolist()])
+    network.to(device)
+    features = features.to(device)
+    validation = as_tensors(TrialSampler(stimuli, config.tasks, config.length, "validation").draw(360), config, device)
+
+    def loss(model: NBackModel, stimulus: Tensor, task: Tensor, response: Tensor) -> Tensor:
+        return functional.cross_entropy(model.from_cache(features, stimulus, task).flatten(0, 1), response.flatten())
+
+    def validate() -> dict[str, float]:
+        stimulus, task, response = validation
+        right = network.from_cache(features, stimulus, task).argmax(-1) == response
+        scored = {name: (task[:, [k]] == 1) & (response > 0) for k, name in enumerate(FEATURES)}
+        return {name: right[steps].float().mean().item() for name, steps in scored.items() if steps.any()}
+
+    return fit(
+        network,
+        training_batches(config, stimuli, seed),
+        loss,
+        build_optimizers(network, config),
+        Schedule(config.total_steps, log_every=min(200, max(1, config.total_steps // 20))),
+        seed=seed,
+        validate=validate,
+        checkpoint=checkpoint,
+        label=f"{config.model}, {config.recipe}, {config.dataset_name}, seed {seed}",
+    )
+
+
+def training_batches(config: Config, stimuli: Stimuli, seed: int) -> Callable[[int], tuple[Tensor, ...]]:
+    """Fresh trials at every step. They depend on the seed and not on the model, so runs pair up by seed."""
+    tasks = [task for task in config.tasks for _ in range(config.location_weight if task.feature == "location" else 1)]
+    sampler = TrialSampler(stimuli, tasks, config.length)
+    return lambda step: as_tensors(sampler.draw(config.batch, (seed, step), share_views=True), config)
+
+
+def build_optimizers(network: NBackModel, config: Config) -> list[Optimizer]:
+    """`adamw` trains everything with AdamW. `muon` gives the reduction and the cell's matrices to Muon."""
+    recipe = RECIPES[config.recipe]
+    matrices = {"reduce": recipe.reduction, "cell": recipe.cell}
+    for_muon: list[dict[str, Any]] = []
+    for_adamw: list[dict[str, Any]] = []
+    for name, weight in network.named_parameters():
+        part = name.split(".")[0]
+        is_matrix = part in matrices and weight.ndim == 2
+        pace = matrices[part] if is_matrix else recipe.attention if part in ("gate", "spatial") else recipe.rest
+        group = {"params": [weight], "lr": config.rate_scale * pace.rate, "weight_decay": pace.decay}
+        (for_muon if is_matrix and recipe.muon else for_adamw).append(group)
+    adamw = AdamW(for_adamw, betas=(0.9, 0.99), fused=True)
+    return [Muon(for_muon), adamw] if for_muon else [adamw]
+
+
+def run_key(config: Config, stimuli: Stimuli) -> str:
+    """Pictures and weights count by their content, not by where they are kept."""
+    settings = config.explicit() | {"dataset": stimuli.digest, "backbone_file": None}
+    backbone = FrozenBackbone(config.backbone, config.backbone_file).key()
+    return digest(REVISIONS["nback"], settings, dataclasses.asdict(RECIPES[config.recipe]), backbone)
