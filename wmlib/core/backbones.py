@@ -1,6 +1,7 @@
 """Frozen, pretrained image networks from timm."""
 
 import logging
+import warnings
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -46,7 +47,9 @@ def _weights_file(file: str) -> Path:
 
 @cache
 def _load(name: str, file: str | None, device: torch.device) -> Any:
-    import timm
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "IProgress not found")  # the hub client then draws a plain progress bar
+        import timm
 
     if not timm.is_model(name):
         raise WmlibError(f"unknown backbone {name!r}: give a timm name such as resnet50.a1_in1k")
@@ -62,7 +65,8 @@ def _load(name: str, file: str | None, device: torch.device) -> Any:
             if file
             else ("the model hub", "check the connection to huggingface.co, or give local weights with --backbone-file")
         )
-        raise WmlibError(f"cannot load {name} from {source} ({first_line(error)[:120]}): {remedy}") from error
+        cause = first_line(error.__cause__ or error)[:160]
+        raise WmlibError(f"cannot load {name} from {source} ({cause}): {remedy}") from error
     finally:
         hub_log.setLevel(level)
     return network.eval().requires_grad_(False).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]

@@ -3,7 +3,8 @@
 import json
 import math
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -62,8 +63,8 @@ def fit(
     start, seconds = (int(history[-1]["step"]), history[-1]["seconds"]) if history else (0, 0.0)
     began, losses = time.perf_counter() - seconds, []
     model.train()
-    torch.set_flush_denormal(True)  # closed gates give subnormal numbers, on which a CPU is very slow
-    with tqdm(desc=label, initial=start, total=schedule.steps, unit="step", mininterval=1, leave=False) as bar:
+    bar = tqdm(desc=label, initial=start, total=schedule.steps, unit="step", mininterval=1, leave=False)
+    with bar, _without_subnormals():
         for step in range(start, schedule.steps):
             seed_torch(seed, step)
             for group, peak in groups:
@@ -91,9 +92,18 @@ def fit(
                     _save(checkpoint, model, optimizers, history)
     for group, peak in groups:
         group["lr"] = peak
-    torch.set_flush_denormal(False)
     model.eval()
     return pd.DataFrame(history)
+
+
+@contextmanager
+def _without_subnormals() -> Iterator[None]:
+    """Saturated units give subnormal gradients, on which many CPUs are very slow."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
 
 
 def _save(path: Path, model: nn.Module, optimizers: Sequence[Optimizer], history: History) -> None:

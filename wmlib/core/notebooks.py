@@ -55,7 +55,7 @@ def execute(source: Path, target: Path, profile: str, folder: Path) -> None:
             progress_bar=False,
             stderr_file=sys.stderr,
             request_save_on_cell_execute=False,
-            extra_arguments=["--IPKernelApp.log_level=ERROR"],
+            extra_arguments=["--IPKernelApp.log_level=CRITICAL"],
         )
     except papermill.PapermillExecutionError as error:
         cause = (

@@ -36,7 +36,7 @@ class Recipe:
 RECIPES = {
     "muon": Recipe(1200, True, reduction=Pace(3e-3, 0.5), cell=Pace(3e-2, 0.1), attention=Pace(4e-3), rest=Pace(4e-3)),
     "adamw": Recipe(
-        5000, False, reduction=Pace(3e-3, 1.0), cell=Pace(2e-3, 0.1), attention=Pace(2e-3, 0.1), rest=Pace(2e-3, 0.1)
+        6000, False, reduction=Pace(2e-3, 0.6), cell=Pace(2e-3, 0.1), attention=Pace(2e-3, 0.1), rest=Pace(2e-3, 0.1)
     ),
 }
 
@@ -48,7 +48,7 @@ class Config(StimulusConfig):
     model: Annotated[str, "baseline, channel (the gate) or spatial"] = "channel"
     cell: Annotated[str, "rnn, gru or lstm"] = "gru"
     width: Annotated[int, "Channels after the reduction, and hidden units"] = 256
-    gate_dropout: Annotated[float, "Dropout inside the gate's network"] = 0.1
+    gate_dropout: Annotated[float, "Dropout inside the gate's network"] = 0.0
     regime: Annotated[str, "STSF (one N and feature), STMF (one N, all features) or MTMF (every N up to n)"] = "STMF"
     n: Annotated[int | None, "How far back to compare. By default 2, or up to 3 in MTMF"] = None
     feature: Annotated[str, "The feature in STSF: location, identity or category"] = "location"
