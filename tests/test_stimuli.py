@@ -144,6 +144,9 @@ def test_bad_files_and_folders_are_named(picture_folder):
         load(folder / "cup")
     with pytest.raises(WmlibError, match=r"unknown category .* 'dog'"):
         load(folder, categories=("cup", "dog"))
+    Image.fromarray(np.full((8, 8), 0.5, np.float32)).save(folder / "pear/pear1/float.tif")
+    with pytest.raises(WmlibError, match=r"float\.tif \(32-bit"):
+        load(folder)
     picture = folder / "cup/cup1/b.png"
     picture.write_bytes(picture.read_bytes()[:100])
     with pytest.raises(WmlibError, match=r"cannot read the picture .*b\.png"):
@@ -168,7 +171,7 @@ def test_eth80_reads_alike_from_a_folder_an_archive_and_the_publishers_layout(pi
     sets = []
     for root in "plain", ".", "published":
         monkeypatch.setenv("WMLIB_DATA", str(tmp_path / root))
-        sets.append(load("eth80"))
+        sets.append(load("eth80", categories=("cup", "pear")))
     assert sets[0].digest == sets[1].digest == load(folder).digest
     cups = (sets[0].picture_labels.category == "cup").to_numpy()
     assert np.array_equal(sets[2].pictures[cups], sets[0].pictures[cups]) and not sets[2].pictures[~cups].any()

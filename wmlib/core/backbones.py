@@ -63,7 +63,7 @@ def _load(name: str, file: str | None, device: torch.device) -> Any:
         source, remedy = (
             (file, "give the model.safetensors of that model")
             if file
-            else ("the model hub", "check the connection to huggingface.co, or give local weights with --backbone-file")
+            else ("the model hub", "connect to huggingface.co, copy its cache here, or train with --backbone-file")
         )
         cause = first_line(error.__cause__ or error)[:160]
         raise WmlibError(f"cannot load {name} from {source} ({cause}): {remedy}") from error

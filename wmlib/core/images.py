@@ -24,6 +24,8 @@ def read_square(path: Path, size: int) -> np.ndarray:
     """`(size, size, 3)` bytes: upright, scaled to fit, with padding and transparency in black."""
     try:
         with Image.open(path) as stored:
+            if stored.mode in ("F", "I") and stored.format == "TIFF":
+                raise ValueError("32-bit values do not say what white is")
             picture = ImageOps.exif_transpose(stored)
             if picture.mode.startswith("I"):  # Pillow would clip 16-bit grey instead of scaling it
                 picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))

@@ -37,7 +37,7 @@ def find_runs(path: Path) -> list[Path]:
     folders = [path, *sorted(folder for folder in path.iterdir() if folder.is_dir())]
     for folder in folders:
         if (folder / CHECKPOINT).exists() and not is_finished(folder):
-            raise WmlibError(f"the run {folder} has not finished: repeat its training command to resume it")
+            raise WmlibError(f"the run {folder} has not finished: repeat its training command to resume, or delete it")
     if not any(map(is_finished, folders)):
         raise WmlibError(f"{path} holds no finished run (no run.json): give a path that training printed")
     return list(filter(is_finished, folders))

@@ -133,17 +133,15 @@ _CONDITIONS = {
     "laptop": [("renders", "muon")],
     "paper": [(dataset, recipe) for dataset in ("renders", "eth80") for recipe in RECIPES],
 }
-# One category from each of ETH-80's four families: large and small artefacts, animals, and fruit.
-_ETH80 = {"categories": ("car", "cow", "cup", "pear"), "identities": 2}
 
 
 def preset(name: str | None = None, **changes: Any) -> Config:
     """`specified`, or a profile's configuration (by default the current profile's), with any changes."""
     name = name or get_profile().name
     check_choice("preset", name, PRESETS)
-    dataset = str(changes.get("dataset", "renders"))
-    data: dict[str, Any] = {} if dataset == "renders" else _ETH80 if dataset == "eth80" else {"categories": ()}
-    return PRESETS[name].replace(**data | changes)
+    if changes.get("dataset", "renders") != "renders":
+        changes.setdefault("categories", ())  # a preset's are built-in ones
+    return PRESETS[name].replace(**changes)
 
 
 def experiment(profile: str | None = None, models: tuple[str, ...] = ("baseline", "channel")) -> list[Config]:

@@ -80,9 +80,9 @@ def plot_decoding(table: pd.DataFrame, ax: Panels = None, *, stage: str = "hidde
         for row, task in enumerate(accuracy.index):
             corner = (list(accuracy.columns).index(task) + 0.03, row + 0.04)
             panel.add_patch(plt.Rectangle(corner, 0.94, 0.92, fill=False, color="black", lw=1.3))
-        panel.set_xticklabels([f"{name}\n(chance {level:.1%})" for name, level in chance.mean().items()], size=7.5)
+        panel.set_xticklabels([f"{name}\n({100 * level:.3g}%)" for name, level in chance.mean().items()])
         panel.tick_params(rotation=0, length=0)
-        panel.set(xlabel="decoded property", ylabel="task", title=f"{condition}{plain(model)}")
+        panel.set(xlabel="decoded property (chance)", ylabel="task", title=f"{condition}{plain(model)}")
     if ax is None:
         scale = figure.colorbar(plt.cm.ScalarMappable(cmap="viridis"), ax=figure.axes, aspect=30, label="accuracy")
         scale.set_ticks([0, 1], labels=["chance", "100%"])
@@ -90,10 +90,10 @@ def plot_decoding(table: pd.DataFrame, ax: Panels = None, *, stage: str = "hidde
 
 
 def plot_gates(table: pd.DataFrame, ax: Panels = None) -> Figure:
-    """From `gate_table`: a dot for each channel and seed (averaged over N), by what the channel encodes."""
+    """From `gate_table`: a dot for each channel, seed and N, by what the channel encodes."""
     figure, panels = _panels(table, list(table.task.unique()), ax, (3.2, 2.7))
     for panel, rows, task, condition in panels:
-        channels = rows[rows.task == task].groupby(["encodes", "seed", "channel"]).gate.mean().reset_index()
+        channels = rows[rows.task == task]
         counts = []
         for k, name in enumerate(FEATURES):
             gates = channels.gate[channels.encodes == name]
@@ -102,7 +102,7 @@ def plot_gates(table: pd.DataFrame, ax: Panels = None) -> Figure:
             panel.hlines(gates.mean(), k - 0.33, k + 0.33, color="black")
             counts.append(f"{name}\n({len(gates)})")
         panel.set_xticks(range(len(FEATURES)), counts)
-        panel.set(xlim=(-0.5, 2.5), ylim=(-0.03, 1.03), xlabel="what the channel encodes (dots)", ylabel="gate")
+        panel.set(xlim=(-0.5, 2.5), ylim=(-0.03, 1.03), xlabel="what it encodes (number of dots)", ylabel="gate")
         panel.set_title(f"{condition}{task} task")
     return figure
 

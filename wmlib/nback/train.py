@@ -54,7 +54,7 @@ def train(
         with lock(folder):
             if not runs.is_finished(folder):
                 network = initial_model(config, seed, model)
-                history = fit_network(network, config, stimuli, seed, folder / runs.CHECKPOINT)
+                history = fit_network(network, config, stimuli, seed, None if model else folder / runs.CHECKPOINT)
                 description = {"study": "nback", "revision": REVISIONS["nback"], "config": config.explicit()}
                 description |= {"seed": seed, "files": stimuli.files_digest, "own_model": model is not None}
                 runs.save_run(folder, description, network, history)

@@ -25,6 +25,7 @@ SPLITS = ("train", "validation", "novel_view", "novel_identity")
 NOVEL_DEGREES = 15
 MIN_VIEWS = 4  # two to train on, one to validate, one novel
 MAX_PICTURES = 20_000  # their cached features take 16 GB of disk
+_ETH80_CATEGORIES = ("car", "cow", "cup", "pear")  # a large and a small artefact, an animal and a fruit
 
 
 @dataclass(frozen=True)
@@ -32,10 +33,8 @@ class StimulusConfig:
     """Which pictures a model sees."""
 
     dataset: Annotated[str, "renders, eth80, or a folder of <category>/<identity>/<view> pictures"] = "renders"
-    categories: Annotated[tuple[str, ...], "The categories to use. None named means all"] = ()
-    identities: Annotated[
-        int | None, "Training identities a category. By default 2 renders, or all a folder can spare"
-    ] = None
+    categories: Annotated[tuple[str, ...], "The categories to use. By default all, or four of ETH-80's"] = ()
+    identities: Annotated[int | None, "Training identities a category. By default 2, or all a folder can spare"] = None
     novel_identities: Annotated[int, "Identities in each category that training never sees: 0, or 2 or more"] = 2
     views: Annotated[int, "Views of each built-in object"] = 40
     stimulus_seed: Annotated[int, "Seeds the built-in shapes and the choice of held-out views"] = 0
@@ -43,6 +42,9 @@ class StimulusConfig:
     def __post_init__(self) -> None:
         object.__setattr__(self, "dataset", str(self.dataset))
         object.__setattr__(self, "categories", tuple(dict.fromkeys(self.categories)))
+        if self.dataset == "eth80":
+            object.__setattr__(self, "categories", self.categories or _ETH80_CATEGORIES)
+            object.__setattr__(self, "identities", 2 if self.identities is None else self.identities)
         if self.identities is not None:
             check_count("identities", self.identities, least=2)
         if self.novel_identities != 0:
