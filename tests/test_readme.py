@@ -1,0 +1,22 @@
+import re
+from pathlib import Path
+
+import pandas as pd
+
+ROOT = Path(__file__).parents[1]
+
+
+def test_the_readmes_findings_are_those_of_the_paper_tables():
+    def unrelated(name):
+        table = pd.read_csv(ROOT / "figures/paper" / name).query("stage == 'hidden' and trained")
+        table = table.query("(task == 'location') != (property == 'location')")
+        return 100 * table.groupby(["dataset", "recipe", "model"]).accuracy.mean()
+
+    now, later = unrelated("nback_decoding.csv"), unrelated("nback_decoding_later.csv")
+    rows = re.findall(
+        r"^\| (ETH-80|Renders) \| `(\w+)` \| (.*) \|$", (ROOT / "README.md").read_text("utf-8"), re.MULTILINE
+    )
+    assert len(rows) == 4
+    for dataset, recipe, cells in rows:
+        pairs = (table[dataset.lower().replace("-", ""), recipe] for table in (now, later))
+        assert cells == " | ".join(f"{pair.baseline:.1f}% → {pair.channel:.1f}%" for pair in pairs)
