@@ -133,6 +133,8 @@ _CONDITIONS = {
     "laptop": [("renders", "muon")],
     "paper": [(dataset, recipe) for dataset in ("renders", "eth80") for recipe in RECIPES],
 }
+# A step of spatial attention costs five of the others, and it is only illustrated.
+_SHORTENED = {("laptop", "spatial"): 400}
 
 
 def preset(name: str | None = None, **changes: Any) -> Config:
@@ -148,5 +150,7 @@ def experiment(profile: str | None = None, models: tuple[str, ...] = ("baseline"
     """What a profile compares: each of `models`, under each of its datasets and recipes."""
     name = get_profile(profile).name
     return [
-        preset(name, dataset=data, recipe=recipe, model=model) for data, recipe in _CONDITIONS[name] for model in models
+        preset(name, dataset=data, recipe=recipe, model=model, steps=_SHORTENED.get((name, model), PRESETS[name].steps))
+        for data, recipe in _CONDITIONS[name]
+        for model in models
     ]
