@@ -10,7 +10,8 @@ matplotlib.use("Agg")
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 # The shapes in these modules' signatures are checked on every call that a test makes.
-install_import_hook(["wmlib.nback.model", "wmlib.nback.cells", "wmlib.core.backbones"], "beartype.beartype")
+_SHAPED = ["nback.model", "nback.cells", "core.backbones", "fewshot.attention", "fewshot.model", "fewshot.backbones"]
+install_import_hook([f"wmlib.{name}" for name in _SHAPED], "beartype.beartype")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -60,5 +61,38 @@ def picture_folder(tmp_path):
                 for view in views:
                     Image.fromarray(rng.integers(256, size=(16, 16, 3), dtype=np.uint8)).save(folder / f"{view}.png")
         return tmp_path / name
+
+    return make
+
+
+@pytest.fixture
+def class_folder(tmp_path):
+    """Makes `<class>/<number>.png` folders of drawn characters, with the given number in each."""
+    from PIL import Image
+
+    from wmlib import fewshot
+
+    def make(counts, names=None, wobble=0.1):
+        drawn = fewshot.generate_alphabets(len(counts), 1, max(counts), size=56, wobble=wobble, seed=5)
+        for label, count in enumerate(counts):
+            folder = tmp_path / "classes" / (names[label] if names else f"class {label}")
+            folder.mkdir(parents=True)
+            for number in range(count):
+                Image.fromarray(drawn.images[drawn.starts[label] + number, 0]).save(folder / f"{number}.png")
+        return tmp_path / "classes"
+
+    return make
+
+
+@pytest.fixture
+def timm_file(tmp_path):
+    """Makes a timm network with random weights, and the file that holds them."""
+    import timm
+    from safetensors.torch import save_file
+
+    def make(name):
+        network, file = timm.create_model(name).eval(), tmp_path / f"{name}.safetensors"
+        save_file(network.state_dict(), file)
+        return network, file
 
     return make

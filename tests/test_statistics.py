@@ -52,3 +52,25 @@ def test_each_dataset_and_recipe_gets_its_own_verdict():
     rows = summary((0.1, 0.2), (-0.2, -0.1)).assign(dataset="renders", recipe=["adamw", "muon"])
     ledger = wmlib.judge("nback.x", "claim", "source", rows, high=0, measure="m")
     assert ledger.set_index("recipe").verdict.to_dict() == {"adamw": "fails", "muon": "holds"}
+
+
+def grid_table(grid):
+    return pd.DataFrame([(*at, x) for at, x in np.ndenumerate(grid)], columns=["seed", "episode", "accuracy"])
+
+
+@pytest.mark.parametrize(("of_seeds", "of_episodes"), [(1, 0), (0, 3), (0.3, 2)])
+def test_an_interval_over_seeds_and_episodes_covers_the_truth(of_seeds, of_episodes):
+    rng = np.random.default_rng(0)
+    noise = of_seeds * rng.normal(size=(300, 3, 1)) + of_episodes * rng.normal(size=(300, 1, 30))
+    tables = [grid_table(grid).assign(study=n) for n, grid in enumerate(noise + rng.normal(size=(300, 3, 30)))]
+    found = wmlib.summarise(pd.concat(tables), ["study"], over=("seed", "episode"))
+    assert 0.91 < ((found.ci_low < 0) & (found.ci_high > 0)).mean() < 0.985
+
+
+@pytest.mark.parametrize("seeds", [1, 3])
+def test_identical_seeds_leave_students_interval_over_episodes(seeds):
+    a, b = np.random.default_rng(0).random((2, 40))
+    found = wmlib.compare(grid_table(np.tile(a, (seeds, 1))), grid_table(np.tile(b, (seeds, 1)))).iloc[0]
+    assert (found.ci_low, found.ci_high) == pytest.approx(tuple(stats.ttest_rel(a, b).confidence_interval()))
+    with pytest.raises(wmlib.WmlibError, match="some seed lacks some episode"):
+        wmlib.summarise(grid_table(np.ones((2, 3)))[1:], over=("seed", "episode"))

@@ -28,6 +28,6 @@ def __getattr__(name: str) -> Any:
     for module, names in _HOMES.items():
         if name in names:
             return getattr(import_module(f"wmlib.core.{module}"), name)
-    if name in ("core", "nback", "probes"):
+    if name in ("core", "fewshot", "nback", "probes"):
         return import_module(f"wmlib.{name}")
     raise AttributeError(f"module 'wmlib' has no attribute {name!r}")

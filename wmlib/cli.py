@@ -48,6 +48,28 @@ def _nback_analyze(paths: list[Path], out: Path, dataset: Path | None, figure_fo
     print(f"Figures and tables are in {out}.")
 
 
+def _fewshot_train(preset: str | None, seeds: list[int], out: Path, to_cache: bool, **settings: Any) -> None:
+    from wmlib import fewshot
+
+    for run in fewshot.train(fewshot.preset(preset, **settings), seeds, out=None if to_cache else out):
+        scores = ", ".join(f"{name} {score:.1%}" for name, score in run.history.iloc[-1].filter(like="-shot").items())
+        print(f"Seed {run.seed}, accuracy on validation classes: {scores}", file=sys.stderr)
+        print(run.path)
+
+
+def _fewshot_evaluate(path: Path, out: Path | None, **settings: Any) -> None:
+    from wmlib.fewshot.commands import evaluate_command
+
+    model = {name: settings.pop(name) for name in ("run", "backbone", "backbone_file")}
+    evaluate_command(path, out, {name: given for name, given in settings.items() if given is not None}, **model)
+
+
+def _fewshot_classify(**arguments: Any) -> int:
+    from wmlib.fewshot.commands import classify_command
+
+    return classify_command(**arguments)
+
+
 def _add_settings(parser: argparse.ArgumentParser, config: type) -> None:
     """A flag for each field of a configuration, with the field's annotation as its help."""
     group = parser.add_argument_group("settings, which override the preset's")
@@ -58,38 +80,73 @@ def _add_settings(parser: argparse.ArgumentParser, config: type) -> None:
         group.add_argument(f"--{name.replace('_', '-')}", default=argparse.SUPPRESS, help=text, **options)
 
 
-def _parser(argv: Sequence[str]) -> _Parser:
-    parser = _Parser(prog="wmlib", description="A reproducible companion to attention architectures.")
-    parser.add_argument("--version", action="version", version=wmlib.__version__)
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+def _command(group: Any, name: str, action: Any, text: str) -> argparse.ArgumentParser:
+    added = group.add_parser(name, help=text, description=text, allow_abbrev=False)
+    added.set_defaults(action=action)
+    return added
 
-    def command(group: Any, name: str, action: Any, text: str) -> argparse.ArgumentParser:
-        added = group.add_parser(name, help=text, description=text, allow_abbrev=False)
-        added.set_defaults(action=action)
-        return added
 
-    figures = command(commands, "figures", _figures, "execute the notebooks, and write their figures and tables")
-    figures.add_argument("--profile", help="smoke, laptop or paper (default: WMLIB_PROFILE, else laptop)")
-    figures.add_argument("--out", type=Path, help="where to write (default: figures/<profile>)")
-    figures.add_argument("--only", nargs="+", default=[], metavar="NUMBER", help="just these notebooks, such as 13")
-    command(commands, "notebooks", _notebooks, "copy the notebooks out to read").add_argument("folder", type=Path)
-
-    nback = command(commands, "nback", None, "the working-memory study").add_subparsers(required=True, metavar="JOB")
-    train = command(nback, "train", _nback_train, "train or resume N-back models, and print each run's folder")
-    train.add_argument("--preset", help="specified, smoke, laptop or paper (default: WMLIB_PROFILE, else laptop)")
+def _add_study(commands: Any, study: str, text: str, action: Any, presets: str, argv: Sequence[str]) -> Any:
+    """A study's command with its `train` job. Returns the group that its other jobs join."""
+    jobs = _command(commands, study, None, text).add_subparsers(required=True, metavar="JOB")
+    train = _command(jobs, "train", action, "train or resume models, and print each run's folder")
+    train.add_argument("--preset", help=f"{presets}, smoke, laptop or paper (default: WMLIB_PROFILE, else laptop)")
     train.add_argument("--seeds", "--seed", nargs="+", type=int, default=[0], help="a run for each (default: 0)")
     where = train.add_mutually_exclusive_group()
     where.add_argument("--out", type=Path, default=Path("runs"), help="each run gets a folder here (default: runs)")
     where.add_argument("--to-cache", action="store_true", help="keep the runs in the cache, where notebooks find them")
-    if list(argv[:2]) == ["nback", "train"]:  # the configuration imports torch, which other commands may not need
-        _add_settings(train, wmlib.nback.Config)
+    if list(argv[:2]) == [study, "train"]:  # the configuration imports torch, which other commands may not need
+        _add_settings(train, getattr(wmlib, study).Config)
+    return jobs
 
-    analyze = command(nback, "analyze", _nback_analyze, "write the accuracy, decoding and gates of runs")
+
+def _add_nback(commands: Any, argv: Sequence[str]) -> None:
+    jobs = _add_study(commands, "nback", "the working-memory study", _nback_train, "specified", argv)
+    analyze = _command(jobs, "analyze", _nback_analyze, "write the accuracy, decoding and gates of runs")
     analyze.add_argument("paths", nargs="+", type=Path, metavar="RUN", help="a run, or a folder of runs")
     analyze.add_argument("--out", type=Path, required=True, help="where to write figures and tables")
     analyze.add_argument("--dataset", type=Path, help="the folder of pictures, if it has moved since training")
     analyze.add_argument("--format", dest="figure_format", choices=("png", "pdf", "svg"), default="png")
     analyze.add_argument("--hidden-states", action="store_true", help="also save them, with labels, as NetCDF")
+
+
+def _add_fewshot(commands: Any, argv: Sequence[str]) -> None:
+    jobs = _add_study(commands, "fewshot", "the few-shot study", _fewshot_train, "specified, authors", argv)
+    evaluate = _command(jobs, "evaluate", _fewshot_evaluate, "score runs on episodes, or test a folder of examples")
+    evaluate.add_argument(
+        "path", type=Path, metavar="DIR", help="a run, a folder of runs, or a folder of class folders"
+    )
+    evaluate.add_argument("--out", type=Path, help="a folder for the full tables")
+    episodes = evaluate.add_argument_group("the episodes that runs are scored on")
+    episodes.add_argument("--split", help="train, validation or test (default: test)")
+    episodes.add_argument("--episodes", dest="count", type=int, help="how many (default: 600)")
+    episodes.add_argument("--way", type=int, help="classes in each (default: 5)")
+    episodes.add_argument("--shots", "--shot", nargs="+", type=int, help="examples of each class (default: 1 5)")
+    episodes.add_argument("--queries", type=int, help="queries of each class (default: 15)")
+    episodes.add_argument("--dataset", help="another dataset, or the run's own folder if it has moved")
+
+    classify = _command(jobs, "classify", _fewshot_classify, "label pictures from a few examples, and print CSV")
+    classify.add_argument("support", type=Path, metavar="SUPPORT_DIR", help="a folder of examples for each class")
+    classify.add_argument("query", type=Path, metavar="QUERY_DIR", help="the pictures to label, or one picture")
+    classify.add_argument("--reject", action="store_true", help="answer 'none of these' for a picture unlike them all")
+    for job in evaluate, classify:
+        model = job.add_mutually_exclusive_group()
+        model.add_argument("--run", type=Path, help="your own trained run, in place of the ready-trained one")
+        model.add_argument("--backbone", help="dinov2-small or resnet18 (default: the first, if transformers is there)")
+        job.add_argument("--backbone-file", type=Path, help="the backbone's weights, for use without the model hub")
+
+
+def _parser(argv: Sequence[str]) -> _Parser:
+    parser = _Parser(prog="wmlib", description="A reproducible companion to attention architectures.")
+    parser.add_argument("--version", action="version", version=wmlib.__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    figures = _command(commands, "figures", _figures, "execute the notebooks, and write their figures and tables")
+    figures.add_argument("--profile", help="smoke, laptop or paper (default: WMLIB_PROFILE, else laptop)")
+    figures.add_argument("--out", type=Path, help="where to write (default: figures/<profile>)")
+    figures.add_argument("--only", nargs="+", default=[], metavar="NUMBER", help="just these notebooks, such as 13")
+    _command(commands, "notebooks", _notebooks, "copy the notebooks out to read").add_argument("folder", type=Path)
+    _add_nback(commands, argv)
+    _add_fewshot(commands, argv)
     return parser
 
 
@@ -97,11 +154,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     try:
         arguments = vars(_parser(argv).parse_args(argv))
-        arguments.pop("action")(**arguments)
+        return arguments.pop("action")(**arguments) or 0
     except (WmlibError, OSError) as error:
         print(f"wmlib: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("wmlib: interrupted. Finished work is kept: repeat the command to resume", file=sys.stderr)
         return 130
-    return 0

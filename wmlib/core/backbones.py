@@ -2,6 +2,8 @@
 
 import logging
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -47,6 +49,11 @@ def _weights_file(file: str) -> Path:
 
 @cache
 def _load(name: str, file: str | None, device: torch.device) -> Any:
+    return load_timm(name, file).eval().requires_grad_(False).to(device, memory_format=torch.channels_last)
+
+
+def load_timm(name: str, file: str | None = None) -> Any:
+    """A new copy of a timm network, with weights from `file`, or else from the model hub."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "IProgress not found")  # the hub client then draws a plain progress bar
         import timm
@@ -54,19 +61,25 @@ def _load(name: str, file: str | None, device: torch.device) -> Any:
     if not timm.is_model(name):
         raise WmlibError(f"unknown backbone {name!r}: give a timm name such as resnet50.a1_in1k")
     overlay = {"file": str(_weights_file(file))} if file else None
+    with explained_failure(name, file):
+        return timm.create_model(name, pretrained=True, pretrained_cfg_overlay=overlay)
+
+
+@contextmanager
+def explained_failure(name: str, file: str | None) -> Iterator[None]:
+    """Turns a failure to fetch or read pretrained weights into one line."""
     hub_log = logging.getLogger("huggingface_hub")
     level = hub_log.level
     hub_log.setLevel(logging.CRITICAL)  # it logs every retry; the error below says it once
     try:
-        network = timm.create_model(name, pretrained=True, pretrained_cfg_overlay=overlay)
+        yield
     except Exception as error:  # the hub client and its transports share no base class
         source, remedy = (
             (file, "give the model.safetensors of that model")
             if file
-            else ("the model hub", "connect to huggingface.co, copy its cache here, or train with --backbone-file")
+            else ("the model hub", "connect to huggingface.co, copy its cache here, or use --backbone-file")
         )
         cause = first_line(error.__cause__ or error)[:160]
         raise WmlibError(f"cannot load {name} from {source} ({cause}): {remedy}") from error
     finally:
         hub_log.setLevel(level)
-    return network.eval().requires_grad_(False).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]

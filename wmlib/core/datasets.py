@@ -21,7 +21,8 @@ def find_dataset(name: str) -> Path:
         if (root / name).is_dir():
             return root / name
         for archive in sorted([*root.glob(f"{name}.tar*"), *root.glob(f"{name}.tgz")]):
-            return _unpacked(archive)
+            unpacked = _unpacked(archive)
+            return unpacked / name if (unpacked / name).is_dir() else unpacked
     raise MissingDatasetError(
         f"the dataset {name} was not found: set WMLIB_DATA to a folder that holds {name}/ or {name}.tar.xz"
     )

@@ -42,7 +42,11 @@ def read_json(path: Path) -> Any:
         raise WmlibError(f"{path} is damaged ({first_line(error)}): restore it or make it again") from error
 
 
-def write_csv(path: Path, table: pd.DataFrame) -> None:
+def csv_text(table: pd.DataFrame) -> str:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     as_text = table.replace(_FORMULA_START, "'", regex=True)
-    write_text(path, as_text.to_csv(index=False, float_format="%.7g", lineterminator="\n"))
+    return as_text.to_csv(index=False, float_format="%.7g", lineterminator="\n")
+
+
+def write_csv(path: Path, table: pd.DataFrame) -> None:
+    write_text(path, csv_text(table))

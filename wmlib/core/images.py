@@ -1,5 +1,6 @@
 """Reading pictures as people save them."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -20,8 +21,17 @@ def is_picture(path: Path) -> bool:
     return path.suffix.lower() in _SUFFIXES and not is_hidden(path.name)
 
 
-def read_square(path: Path, size: int) -> np.ndarray:
-    """`(size, size, 3)` bytes: upright, scaled to fit, with padding and transparency in black."""
+def natural_order(path: Path | str) -> str:
+    """Sorts car2 before car10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), Path(path).name)
+
+
+def subfolders(folder: Path) -> list[Path]:
+    return sorted((path for path in folder.iterdir() if path.is_dir() and not is_hidden(path.name)), key=natural_order)
+
+
+def read_picture(path: Path) -> Image.Image:
+    """The picture upright, as 8-bit RGBA."""
     try:
         with Image.open(path) as stored:
             if stored.mode in ("F", "I") and stored.format == "TIFF":
@@ -29,10 +39,15 @@ def read_square(path: Path, size: int) -> np.ndarray:
             picture = ImageOps.exif_transpose(stored)
             if picture.mode.startswith("I"):  # Pillow would clip 16-bit grey instead of scaling it
                 picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
-            picture = picture.convert("RGBA")
+            return picture.convert("RGBA")
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
         raise WmlibError(
             f"cannot read the picture {path} ({first_line(error)}): save it again as PNG or JPEG, or remove it"
         ) from error
+
+
+def read_square(path: Path, size: int) -> np.ndarray:
+    """`(size, size, 3)` bytes: upright, scaled to fit, with padding and transparency in black."""
+    picture = read_picture(path)
     on_black = Image.alpha_composite(Image.new("RGBA", picture.size, "black"), picture).convert("RGB")
     return np.asarray(ImageOps.pad(on_black, (size, size), Image.Resampling.LANCZOS, color="black"))

@@ -43,6 +43,7 @@ class Muon(torch.optim.Optimizer):
                 if not self.state[weight]:
                     self.state[weight]["velocity"] = torch.zeros_like(weight)
                 velocity = self.state[weight]["velocity"].lerp_(weight.grad, 1 - group["momentum"])
-                update = orthogonalise(weight.grad.lerp(velocity, group["momentum"]))  # Nesterov's look-ahead
-                tallness = max(1, weight.shape[0] / weight.shape[1]) ** 0.5
+                ahead = weight.grad.lerp(velocity, group["momentum"]).flatten(1)  # Nesterov's; a kernel is a matrix
+                update = orthogonalise(ahead).reshape(weight.shape)
+                tallness = max(1, ahead.shape[0] / ahead.shape[1]) ** 0.5
                 weight.mul_(1 - group["lr"] * group["weight_decay"]).sub_(update, alpha=group["lr"] * tallness)

@@ -12,6 +12,7 @@ class Profile:
     cpu_seeds: int
     gpu_seeds: int
     trials: int  # evaluated for each task and split
+    episodes: int = 600  # evaluated for each way and shot
 
     @property
     def seeds(self) -> tuple[int, ...]:
@@ -21,8 +22,8 @@ class Profile:
 
 
 PROFILES = {
-    "smoke": Profile("smoke", cpu_seeds=2, gpu_seeds=2, trials=16),
-    "laptop": Profile("laptop", cpu_seeds=3, gpu_seeds=3, trials=400),
+    "smoke": Profile("smoke", cpu_seeds=2, gpu_seeds=2, trials=16, episodes=8),
+    "laptop": Profile("laptop", cpu_seeds=3, gpu_seeds=3, trials=400, episodes=200),
     "paper": Profile("paper", cpu_seeds=3, gpu_seeds=5, trials=1000),
 }
 

@@ -1,5 +1,6 @@
 """Runs on disk. `run.json` is written last, so a folder without it is a run that has not finished."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -8,13 +9,22 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import nn
 
-from wmlib.core.errors import WmlibError, first_line
+from wmlib.core.errors import WmlibError, check_count, first_line
 from wmlib.core.files import read_json, write_csv, write_json
 from wmlib.core.loop import save_tensors
 from wmlib.core.provenance import environment
 
 FORMAT = 1
 CHECKPOINT = "checkpoint.safetensors"
+
+
+def check_seeds(seeds: Iterable[int]) -> list[int]:
+    if not isinstance(seeds, Iterable):
+        raise WmlibError(f"seeds is {seeds!r}: give them all, as in seeds=[0, 1, 2]")
+    seeds = list(dict.fromkeys(seeds))
+    for seed in seeds:
+        check_count("a seed", seed, least=0)
+    return seeds
 
 
 def is_finished(folder: Path) -> bool:
@@ -50,6 +60,17 @@ def read_description(folder: Path, study: str) -> dict[str, Any]:
     if description["format"] > FORMAT:
         raise WmlibError(f"{folder} has format {description['format']}, and this wmlib reads {FORMAT}: upgrade wmlib")
     return description
+
+
+def open_run(path: Path, study: str, has_builder: bool) -> tuple[Path, dict[str, Any]]:
+    """The folder and the description of the one run at `path`."""
+    folder, *others = find_runs(path)
+    if others:
+        raise WmlibError(f"{path} holds {len(others) + 1} runs: give one of them, such as {folder}")
+    description = read_description(folder, study)
+    if description["own_model"] and not has_builder:
+        raise WmlibError(f"{folder} was trained with your own network: pass its builder, as load_run(path, model=…)")
+    return folder, description
 
 
 def load_weights(folder: Path, model: nn.Module) -> None:

@@ -1,12 +1,11 @@
 """What to train: settings, the two recipes, and the named presets."""
 
 import dataclasses
-import difflib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
-from wmlib.core.errors import WmlibError, check_choice, check_count
+from wmlib.core.errors import WmlibError, check_choice, check_count, check_parameters
 from wmlib.core.profiles import get_profile
 from wmlib.nback.cells import CELLS
 from wmlib.nback.data.stimuli import StimulusConfig
@@ -113,11 +112,7 @@ class Config(StimulusConfig):
         return settings
 
     def replace(self, **changes: Any) -> "Config":
-        names = [field.name for field in dataclasses.fields(self)]
-        for name in changes.keys() - set(names):
-            near = difflib.get_close_matches(name, names, n=1)
-            remedy = f"did you mean {near[0]}?" if near else f"choose from {', '.join(names)}"
-            raise WmlibError(f"unknown parameter {name!r}: {remedy}")
+        check_parameters(self, changes)
         return dataclasses.replace(self, **changes)
 
 

@@ -89,12 +89,7 @@ def as_tensors(trials: Trials, config: Config, device: torch.device | None = Non
 
 def load_run(path: Path | str, model: Builder | None = None, dataset: Path | str | None = None) -> Run:
     """Open a saved run. `model` builds the reader's own network; `dataset` is where its pictures have moved to."""
-    folder, *others = runs.find_runs(Path(path))
-    if others:
-        raise WmlibError(f"{path} holds {len(others) + 1} runs: give one of them, such as {folder}")
-    saved = runs.read_description(folder, "nback")
-    if saved["own_model"] and model is None:
-        raise WmlibError(f"{folder} was trained with your own network: pass its builder, as load_run(path, model=…)")
+    folder, saved = runs.open_run(Path(path), "nback", has_builder=model is not None)
     config = Config().replace(**saved["config"] | ({"dataset": dataset} if dataset else {}))
     network = (model or build_model)(config)
     runs.load_weights(folder, network)

@@ -15,7 +15,7 @@ from wmlib.core import runs
 from wmlib.core.backbones import FrozenBackbone
 from wmlib.core.cache import cache_folder, digest, lock
 from wmlib.core.device import pick_device
-from wmlib.core.errors import WmlibError, check_count
+from wmlib.core.errors import WmlibError
 from wmlib.core.loop import Schedule, fit
 from wmlib.core.muon import Muon
 from wmlib.core.provenance import REVISIONS
@@ -39,11 +39,7 @@ def train(
     network. Since an edit to it would go unseen, it always trains afresh, under `out` or `runs/`.
     """
     config = config if isinstance(config, Config) else preset(config)
-    if not isinstance(seeds, Iterable):
-        raise WmlibError(f"seeds is {seeds!r}: give them all, as in seeds=[0, 1, 2]")
-    seeds = list(dict.fromkeys(seeds))
-    for seed in seeds:
-        check_count("a seed", seed, least=0)
+    seeds = runs.check_seeds(seeds)
     stimuli = load_stimuli(config.stimuli)
     parent = Path(out) if out else Path("runs") if model else cache_folder() / "runs"
     finished = []

@@ -11,7 +11,7 @@ import numpy as np
 
 from wmlib.core.datasets import find_dataset
 from wmlib.core.errors import WmlibError
-from wmlib.core.images import is_hidden, is_picture, read_square
+from wmlib.core.images import is_picture, natural_order, read_square, subfolders
 from wmlib.nback.data.objects import CATEGORIES, build_object
 from wmlib.nback.data.render import render
 
@@ -50,11 +50,11 @@ def folder_catalogue(root: Path) -> Catalogue:
     if not root.is_dir():
         raise WmlibError(f"there is no folder {root}: give renders, eth80 or a folder of <category>/<identity>/<view>")
     catalogue: Catalogue = {}
-    for category in _subfolders(root):
+    for category in subfolders(root):
         if stray := _pictures(category):
             raise WmlibError(f"{stray[0]} is in no identity's folder: lay pictures out as <category>/<identity>/<view>")
         catalogue[category.name] = {
-            identity.name: [_file_view(path) for path in _pictures(identity)] for identity in _subfolders(category)
+            identity.name: [_file_view(path) for path in _pictures(identity)] for identity in subfolders(category)
         }
     return catalogue
 
@@ -62,13 +62,13 @@ def folder_catalogue(root: Path) -> Catalogue:
 def eth80_catalogue() -> Catalogue:
     """Reads `car/car1/066-063.jpg`, or the publisher's `car1-066-063.png` in any folders, masks in `maps/`."""
     found: Catalogue = defaultdict(lambda: defaultdict(list))
-    for path in sorted(find_dataset("eth80").rglob("*"), key=_natural_order):
+    for path in sorted(find_dataset("eth80").rglob("*"), key=natural_order):
         if is_picture(path) and _ANGLES.search(path.stem):
             named = _ETH80_NAME.fullmatch(path.stem)
             identity, category = named.groups() if named else (path.parent.name, path.parent.parent.name)
             found[category][identity].append(_file_view(path))
     return {
-        category: {name: found[category][name] for name in sorted(found[category], key=_natural_order)}
+        category: {name: found[category][name] for name in sorted(found[category], key=natural_order)}
         for category in sorted(found)
     }
 
@@ -83,14 +83,5 @@ def _read_masked(path: Path) -> np.ndarray:
     return picture * (read_square(mask, PICTURE_SIZE) > 127) if mask.exists() else picture
 
 
-def _subfolders(folder: Path) -> list[Path]:
-    return sorted((path for path in folder.iterdir() if path.is_dir() and not is_hidden(path.name)), key=_natural_order)
-
-
 def _pictures(folder: Path) -> list[Path]:
-    return sorted(filter(is_picture, folder.iterdir()), key=_natural_order)
-
-
-def _natural_order(path: Path | str) -> str:
-    """Sorts car2 before car10."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), Path(path).name)
+    return sorted(filter(is_picture, folder.iterdir()), key=natural_order)

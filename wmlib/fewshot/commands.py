@@ -1,0 +1,84 @@
+"""What `wmlib fewshot evaluate` and `classify` print and write."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from wmlib.core.errors import WmlibError
+from wmlib.core.files import csv_text, write_csv
+from wmlib.core.intervals import summarise
+from wmlib.core.runs import CHECKPOINT, find_runs
+from wmlib.core.style import save_figure, use_style
+from wmlib.fewshot.evaluation import episode_table
+from wmlib.fewshot.folders import classify, confusions, default_run, leave_one_out
+from wmlib.fewshot.plots import CONDITION, plot_confusion
+from wmlib.fewshot.run import Run, load_run
+
+
+def classify_command(support: Path, query: Path, reject: bool, **model: Any) -> int:
+    table = classify(support, query, _chosen_run(**model), reject)
+    unread = table.error.notna()
+    print(csv_text(table[~unread].drop(columns="error").round(4)), end="")
+    for error in table.error[unread]:
+        print(f"wmlib: {error}", file=sys.stderr)
+    return int(unread.any())
+
+
+def evaluate_command(path: Path, out: Path | None, episodes: dict[str, Any], **model: Any) -> None:
+    """`episodes` holds the settings for runs that the user gave, and `model` those for a folder of pictures."""
+    if any(found for name in ("run.json", CHECKPOINT) for found in [*path.glob(name), *path.glob(f"*/{name}")]):
+        if model["run"] or model["backbone"]:
+            raise WmlibError(
+                f"{path} is a run, with its own backbone: --run and --backbone are for a folder of pictures"
+            )
+        dataset = episodes.pop("dataset", None)
+        runs = [load_run(folder, dataset=dataset, backbone_file=model["backbone_file"]) for folder in find_runs(path)]
+        _evaluate_runs(runs, episodes, out)
+    elif episodes and path.is_dir():
+        raise WmlibError(f"{path} is no run, and each of its pictures is left out in turn: drop the episodes' settings")
+    else:
+        _evaluate_folder(path, _chosen_run(**model), out)
+
+
+def _evaluate_runs(runs: list[Run], episodes: dict[str, Any], out: Path | None) -> None:
+    groups: dict[str, list[Run]] = {}
+    for run in runs:  # only seeds of one configuration are averaged
+        groups.setdefault(repr(run.config), []).append(run)
+    tables = [episode_table(group, **episodes).assign(run=group[0].path.name) for group in groups.values()]
+    table = pd.concat(tables, ignore_index=True)
+    for row in summarise(table, [*CONDITION, "run", "way", "shot"], over=("seed", "episode")).itertuples():
+        print(
+            f"{row.run} on {row.dataset}, {row.way}-way {row.shot}-shot: {row.accuracy:.2%} "
+            f"(95% interval {row.ci_low:.2%} to {row.ci_high:.2%}; seeds: {row.repeats})"
+        )
+    if out:
+        write_csv(out / "episodes.csv", table)
+
+
+def _evaluate_folder(folder: Path, run: Run, out: Path | None) -> None:
+    table = leave_one_out(folder, run)
+    by_class, mistakes = table.groupby("label", sort=False).correct.agg(["sum", "size", "mean"]), confusions(table)
+    print(f"Leave-one-out accuracy: {table.correct.mean():.1%} ({table.correct.sum()} of {len(table)} pictures)")
+    print(f"With every class counted equally: {by_class['mean'].mean():.1%}")
+    for name, right, size, share in by_class.sort_values("mean", kind="stable").itertuples():
+        print(f"  {share:6.1%}  {name} ({right} of {size})")
+    if untested := table.attrs["untested"]:
+        print(f"Not tested, with 1 picture where 2 are needed: {', '.join(map(repr, untested))}")
+    print("Confused classes:" if len(mistakes) else "No classes were confused.")
+    for row in mistakes.head(20).itertuples():
+        print(f"  {row.label!r} was taken for {row.predicted!r}: {row.pictures} of {row.of}")
+    if len(mistakes) > 20:
+        print(f"  and {len(mistakes) - 20} more pairs, which --out writes")
+    if out:
+        use_style()
+        write_csv(out / "leave_one_out.csv", table)
+        write_csv(out / "confusions.csv", mistakes)
+        save_figure(plot_confusion(table), out / "confusions.png")
+
+
+def _chosen_run(run: Path | None, backbone: str | None, backbone_file: Path | None) -> Run:
+    chosen = load_run(run, backbone_file=backbone_file) if run else default_run(backbone, backbone_file)
+    print(f"Using {chosen.config.method} on {chosen.config.backbone}.", file=sys.stderr)
+    return chosen

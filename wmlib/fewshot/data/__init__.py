@@ -1,0 +1,1 @@
+"""Pictures in classes, the episodes drawn from them, and their cached features."""
