@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from sklearn.model_selection import LeaveOneOut, cross_val_predict
+from scipy.special import softmax
+from sklearn.model_selection import LeaveOneOut
 from sklearn.neighbors import NearestCentroid
 
 import wmlib
@@ -36,22 +37,38 @@ def planted(counts, centres, rng):
     return pictures, torch.tensor(centres[labels] + rng.normal(size=(len(labels), 8)), dtype=torch.float32)
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning")
-def test_leaving_one_out_is_scikit_learns(nearest, class_folder):
+@pytest.mark.filterwarnings("ignore")
+def test_leaving_one_out_is_scikit_learns_nearest_centroid_less_its_bias(nearest, class_folder):
     folder = class_folder([5, 3, 1, 6], wobble=0.3)
     table, pictures = fewshot.leave_one_out(folder, nearest), read_classes(class_files(folder), 28, 1)
-    names = np.array(pictures.classes)[pictures.labels]
-    expected = cross_val_predict(NearestCentroid(), nearest.features(pictures.images).numpy(), names, cv=LeaveOneOut())
-    assert table.predicted.tolist() == expected[names != "class 2"].tolist() and table.attrs["untested"] == ["class 2"]
+    x, y = nearest.features(pictures.images).double().numpy(), pictures.labels
+    variance, expected = np.mean([x[y == label].var(0, ddof=1).sum() for label in (0, 1, 3)]), []
+    for rest, (asked,) in LeaveOneOut().split(x):
+        if y[asked] != 2:
+            distances = ((NearestCentroid().fit(x[rest], y[rest]).centroids_ - x[asked]) ** 2).sum(1)
+            expected.append(
+                softmax(nearest.model.head.log_scale.exp().item() * (variance / np.bincount(y[rest]) - distances))
+            )
+    assert table.predicted.tolist() == [f"class {label}" for label in np.argmax(expected, 1)]
+    np.testing.assert_allclose(table.confidence, np.max(expected, 1), atol=1e-3)
+    assert table.attrs["untested"] == ["class 2"]
     assert fewshot.confusions(table).pictures.sum() == (table.label != table.predicted).sum() > 0
 
 
+def test_a_class_of_one_shot_is_chosen_as_often_as_a_class_of_five(nearest):
+    rng, chosen = np.random.default_rng(0), []
+    for _ in range(150):  # the classes are all alike, so a fair classifier has no favourite
+        classifier = fewshot.Classifier(nearest, *planted([1, 5], np.zeros((2, 8)), rng))
+        chosen.append(classifier.logits(planted([20], np.zeros((1, 8)), rng)[1]).argmax(-1).numpy())
+    assert np.mean(chosen) == pytest.approx(0.5, abs=0.08)  # uncorrected, it is 0.85
+
+
 @pytest.mark.parametrize("method", ["fsct_softmax_enhanced", "ctx_cosine_enhanced"])
-def test_leaving_one_out_is_classifying_without_that_file(method, class_folder, tmp_path):
+def test_the_order_of_unequal_classes_does_not_matter(method, class_folder):
     (run,), folder = fewshot.train(fewshot.preset("smoke", method=method)), class_folder([2, 4, 1])
-    row = fewshot.leave_one_out(folder, run).iloc[3]
-    answer = fewshot.classify(folder, shutil.move(row.file, tmp_path), run).iloc[0]
-    assert (answer.label, answer.confidence) == (row.predicted, pytest.approx(row.confidence, abs=1e-4))
+    before = fewshot.leave_one_out(folder, run).confidence
+    (folder / "class 0").rename(folder / "class 9")
+    np.testing.assert_allclose(fewshot.leave_one_out(folder, run).confidence, np.roll(before, -2), atol=1e-4)
 
 
 def test_the_threshold_accepts_95_per_cent_of_known_pictures_and_rejects_far_ones(nearest):
@@ -60,8 +77,8 @@ def test_the_threshold_accepts_95_per_cent_of_known_pictures_and_rejects_far_one
         centres = 4 * rng.normal(size=(4, 8))
         classifier = fewshot.Classifier(nearest, *planted([10] * 4, centres, rng))
         for shift in 0, 20:
-            best, chosen = classifier.logits(planted([25] * 4, centres + shift, rng)[1]).max(-1)
-            accepted.append((best.numpy() >= classifier.thresholds()[chosen]).mean())
+            best = classifier.logits(planted([25] * 4, centres + shift, rng)[1]).amax(-1)
+            accepted.append((best.numpy() >= classifier.threshold()).mean())
     assert np.mean(accepted[::2]) == pytest.approx(0.95, abs=0.02) and max(accepted[1::2]) == 0
 
 
@@ -133,6 +150,7 @@ def test_bad_folders_get_one_line(nearest, class_folder, tmp_path, capsys, monke
         (("classify", tmp_path / "missing", folder), "there is no folder"),
         (("classify", folder, tmp_path / "missing"), "there are no pictures at"),
         (("classify", folder / "other", folder), "is in no class's folder"),
+        (("classify", folder, folder / "other"), "would match itself"),
         (("classify", folder, folder, "--reject"), "rename it"),
         (("evaluate", folder), "has 1 picture, and leaving one out needs 2"),
         (("evaluate", folder, "--way", 2), "is no run"),
@@ -140,6 +158,12 @@ def test_bad_folders_get_one_line(nearest, class_folder, tmp_path, capsys, monke
     ]:
         code, printed, said = command(capsys, *arguments, "--run", nearest.path)
         assert (code, printed) == (1, "") and message in said.splitlines()[-1]
+    for split in "train", "test":
+        shutil.copytree(folder, tmp_path / "split" / split)
+    with pytest.raises(WmlibError, match="are splits, not classes"):
+        fewshot.leave_one_out(tmp_path / "split", nearest)
+    with pytest.raises(WmlibError, match="takes pictures of 1 colours"):
+        fewshot.load_run(nearest.path, dataset=folder)
     (folder / "other/bad.png").write_text("")
     with pytest.raises(WmlibError, match=r"cannot read the picture .*bad\.png"):
         fewshot.classify(folder, folder, nearest)

@@ -128,3 +128,12 @@ def test_the_revision_is_raised_when_results_change(enhanced):
     """If this fails because the data or the training changed, raise the revision and renew these numbers."""
     measured = [255 - enhanced.splits["train"].images.mean(), enhanced.history.loss.iloc[-1]]
     assert measured == pytest.approx({1: [24.866, 2.9632]}[REVISIONS["fewshot"]], rel=5e-3)
+
+
+def test_every_tuned_head_has_its_best_rate_on_the_validation_classes():
+    tuning = wmlib.paper_table("fewshot_tuning")
+    assert (tuning.groupby(["dataset", "backbone", "method"]).rate.nunique() == 4).all()
+    for best in tuning.loc[tuning.groupby(["dataset", "backbone", "method"]).accuracy.idxmax()].itertuples():
+        assert (
+            fewshot.preset("paper", dataset=best.dataset, backbone=best.backbone, method=best.method).rate == best.rate
+        )

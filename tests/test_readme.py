@@ -20,3 +20,15 @@ def test_the_readmes_findings_are_those_of_the_paper_tables():
     for dataset, recipe, cells in rows:
         pairs = (table[dataset.lower().replace("-", ""), recipe] for table in (now, later))
         assert cells == " | ".join(f"{pair.baseline:.1f}% → {pair.channel:.1f}%" for pair in pairs)
+
+
+def test_the_readmes_few_shot_figures_are_those_of_the_paper_table():
+    table = pd.read_csv(ROOT / "figures/paper/fewshot_accuracy.csv").query("training == 'frozen'")
+    means = 100 * table.groupby(["dataset", table.backbone.str.split("[.-]").str[0], "method", "shot"]).accuracy.mean()
+    readme = (ROOT / "README.md").read_text("utf-8")
+    rows = re.findall(r"^\| (Omniglot|CIFAR-FS|Alphabets) \| (\w+) \| (.*) \|$", readme, re.MULTILINE)
+    assert len(rows) == 4
+    for dataset, backbone, cells in rows:
+        methods = "nearest_mean", "simpleshot", "fsct_cosine", "fsct_cosine_enhanced"
+        pairs = (means[dataset.lower(), backbone.lower(), method] for method in methods)
+        assert cells == " | ".join(f"{pair[1]:.1f} / {pair[5]:.1f}" for pair in pairs)

@@ -1,6 +1,7 @@
 """The `wmlib` command. It parses arguments and calls the library, which is imported only when needed."""
 
 import argparse
+import io
 import sys
 import typing
 from collections.abc import Sequence
@@ -152,6 +153,8 @@ def _parser(argv: Sequence[str]) -> _Parser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
+    if isinstance(sys.stdout, io.TextIOWrapper):  # redirected on Windows, it could not hold every name
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         arguments = vars(_parser(argv).parse_args(argv))
         return arguments.pop("action")(**arguments) or 0

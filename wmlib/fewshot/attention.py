@@ -16,6 +16,10 @@ PARTS = ("variance", "covariance", "invariance", "dynamic_weight")
 class EnhancedAttention(nn.Module):
     """The specification's additions to attention of inner size `width`. With no `parts`, it adds nothing."""
 
+    dynamic_weight: Tensor
+    variance_weight: Tensor
+    covariance_weight: Tensor
+
     def __init__(self, width: int, variant: str, parts: Collection[str]) -> None:
         super().__init__()
         for part in parts:

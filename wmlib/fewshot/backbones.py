@@ -104,15 +104,22 @@ def _load(name: str, file: str | None) -> Any:
 
 
 def _load_dinov2(file: str | None) -> Any:
-    """A local `file` needs its config.json beside it."""
     if not has_dinov2():
         raise WmlibError(f"{DINOV2} needs the transformers extra: pip install transformers, or choose a timm backbone")
+    if file and (Path(file).name != "model.safetensors" or not Path(file).with_name("config.json").is_file()):
+        raise WmlibError(
+            f"{file} is not laid out as {DINOV2} is: give its model.safetensors, with config.json beside it"
+        )
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "IProgress not found")
         import transformers
 
     transformers.logging.disable_progress_bar()
     with explained_failure(DINOV2, file):
-        network: Any = transformers.Dinov2Model.from_pretrained(Path(file).parent if file else f"facebook/{DINOV2}")
+        source = Path(file).parent if file else f"facebook/{DINOV2}"
+        loaded: Any = transformers.Dinov2Model.from_pretrained(source, output_loading_info=True)
+        network, report = loaded
+        if report["missing_keys"]:  # they would be left random
+            raise ValueError("these are the weights of another model")
     network.pretrained_cfg = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
     return network

@@ -44,8 +44,8 @@ def evaluate_command(path: Path, out: Path | None, episodes: dict[str, Any], **m
 
 def _evaluate_runs(runs: list[Run], episodes: dict[str, Any], out: Path | None) -> None:
     groups: dict[str, list[Run]] = {}
-    for run in runs:  # only seeds of one configuration are averaged
-        groups.setdefault(repr(run.config), []).append(run)
+    for run in runs:  # only seeds of one configuration are averaged, and a folder's name ends in a digest of its data
+        groups.setdefault(f"{run.config} {run.path.name.rpartition('-')[2]}", []).append(run)
     tables = [episode_table(group, **episodes).assign(run=group[0].path.name) for group in groups.values()]
     table = pd.concat(tables, ignore_index=True)
     for row in summarise(table, [*CONDITION, "run", "way", "shot"], over=("seed", "episode")).itertuples():

@@ -83,7 +83,11 @@ def load_run(
     """Open a saved run. `model` builds the reader's own network. The others say where those things are now."""
     folder, saved = runs.open_run(Path(path), "fewshot", has_builder=model is not None)
     moved = {name: place for name, place in {"dataset": dataset, "backbone_file": backbone_file}.items() if place}
-    config = Config().replace(**saved["config"] | moved)
+    trained, config = (Config().replace(**saved["config"] | changes) for changes in ({}, moved))
+    if (trained.dataset, config.dataset) == ("omniglot", "omniglot-background"):
+        raise WmlibError(f"{folder} was trained on test classes of omniglot-background: train on that dataset instead")
+    if config.is_conv and config.colours != trained.colours:
+        raise WmlibError(f"{folder} takes pictures of {trained.colours} colours, and {dataset} has {config.colours}")
     network = (model or build_model)(config)
     runs.load_weights(folder, network)
     network.to(pick_device()).eval()

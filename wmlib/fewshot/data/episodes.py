@@ -50,8 +50,9 @@ class Episodes:
         """A row for each picture: its `episode`, `role` (support or query), `target`, `label` and `file`."""
         targets = [*np.repeat(np.arange(self.way), self.shot), *self.target]
         roles = ["support"] * (self.way * self.shot) + ["query"] * len(self.target)
+        names, labels = self.pictures.classes, self.pictures.labels.tolist()
         rows = [
-            (episode, role, target, self.pictures.classes[self.pictures.labels[index]], self.pictures.files[index])
+            (episode, role, target, names[labels[index]], self.pictures.files[index])
             for episode, shown in enumerate(np.hstack([self.support.reshape(len(self), -1), self.query]))
             for role, target, index in zip(roles, targets, shown.tolist(), strict=True)
         ]
