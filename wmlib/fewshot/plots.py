@@ -12,6 +12,7 @@ from matplotlib.ticker import PercentFormatter
 
 from wmlib.core.errors import WmlibError
 from wmlib.core.style import PALETTE, plain
+from wmlib.fewshot.config import METHODS
 from wmlib.fewshot.data.episodes import Episodes
 
 Panels = Axes | Sequence[Axes] | np.ndarray | None
@@ -41,6 +42,8 @@ def plot_accuracy(table: pd.DataFrame, ax: Panels = None, *, rows: str = "method
     conditions = _conditions(table)
     value = "difference" if "difference" in table else "accuracy"
     names, shots = list(table[rows].unique()), sorted(table.shot.unique())
+    if set(names) <= set(METHODS):
+        names.sort(key=METHODS.index)
     figure, panels = _panels(len(conditions), ax, columns=3, size=(3.1, 1 + 0.24 * len(names)), sharey=True)
     for panel, (title, own) in zip(panels, conditions.items(), strict=True):
         for k, shot in enumerate(shots):

@@ -84,7 +84,7 @@ def _recipe(config: Config) -> dict[str, Any]:
     wide = {} if config.is_folder else {"way": 20, "queries": 1}
     if config.training == "joint":
         return wide | {"steps": 1000, "rate": 2e-3, "shots": (1,)}
-    return wide | {"steps": 1500, "rate": 3e-3 if config.method.startswith("ctx") else 5e-4}
+    return wide | ({"steps": 1500, "rate": 3e-3} if config.method.startswith("ctx") else {"steps": 4000, "rate": 5e-4})
 
 
 def experiment(profile: str | None = None, methods: Collection[str] = METHODS, main: bool = False) -> list[Config]:

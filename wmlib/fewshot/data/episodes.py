@@ -51,10 +51,11 @@ class Episodes:
         targets = [*np.repeat(np.arange(self.way), self.shot), *self.target]
         roles = ["support"] * (self.way * self.shot) + ["query"] * len(self.target)
         names, labels = self.pictures.classes, self.pictures.labels.tolist()
+        indices: list[list[int]] = np.hstack([self.support.reshape(len(self), -1), self.query]).tolist()
         rows = [
             (episode, role, target, names[labels[index]], self.pictures.files[index])
-            for episode, shown in enumerate(np.hstack([self.support.reshape(len(self), -1), self.query]))
-            for role, target, index in zip(roles, targets, shown.tolist(), strict=True)
+            for episode, shown in enumerate(indices)
+            for role, target, index in zip(roles, targets, shown, strict=True)
         ]
         return pd.DataFrame(rows, columns=["episode", "role", "target", "label", "file"])
 
