@@ -48,7 +48,7 @@ class NearestMean(Head):
     def forward(self, support: Support, query: Query, present: Present) -> Logits:
         prototypes = self.prototypes(class_means(support, present))
         lengths = query.norm(dim=-1).square()[:, :, None] + prototypes.norm(dim=-1).square()[:, None]
-        return self.scaled(2 * query @ prototypes.mT - lengths)
+        return self.scaled(2 * (query @ prototypes.mT) - lengths)
 
 
 class NormalisedMean(Head):
