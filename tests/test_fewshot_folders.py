@@ -157,7 +157,7 @@ def test_bad_folders_get_one_line(nearest, class_folder, tmp_path, capsys, monke
         (("evaluate", nearest.path), "is a run, with its own backbone"),
     ]:
         code, printed, said = command(capsys, *arguments, "--run", nearest.path)
-        assert (code, printed) == (1, "") and message in said.splitlines()[-1]
+        assert (code, printed) == (1, "") and message in said and said.count("\n") == 1
     for split in "train", "test":
         shutil.copytree(folder, tmp_path / "split" / split)
     with pytest.raises(WmlibError, match="are splits, not classes"):

@@ -12,13 +12,15 @@ from wmlib.core.intervals import summarise
 from wmlib.core.runs import CHECKPOINT, find_runs
 from wmlib.core.style import save_figure, use_style
 from wmlib.fewshot.evaluation import episode_table
-from wmlib.fewshot.folders import classify, confusions, default_run, leave_one_out
+from wmlib.fewshot.folders import classify, confusions, default_run, example_files, leave_one_out
 from wmlib.fewshot.plots import CONDITION, plot_confusion
 from wmlib.fewshot.run import Run, load_run
 
 
 def classify_command(support: Path, query: Path, reject: bool, **model: Any) -> int:
-    table = classify(support, query, _chosen_run(**model), reject)
+    run = _chosen_run(support, **model)
+    table = classify(support, query, run, reject)
+    _name_model(run)
     unread = table.error.notna()
     print(csv_text(table[~unread].drop(columns="error").round(4)), end="")
     for error in table.error[unread]:
@@ -39,7 +41,7 @@ def evaluate_command(path: Path, out: Path | None, episodes: dict[str, Any], **m
     elif episodes and path.is_dir():
         raise WmlibError(f"{path} is no run, and each of its pictures is left out in turn: drop the episodes' settings")
     else:
-        _evaluate_folder(path, _chosen_run(**model), out)
+        _evaluate_folder(path, _chosen_run(path, **model), out)
 
 
 def _evaluate_runs(runs: list[Run], episodes: dict[str, Any], out: Path | None) -> None:
@@ -59,6 +61,7 @@ def _evaluate_runs(runs: list[Run], episodes: dict[str, Any], out: Path | None) 
 
 def _evaluate_folder(folder: Path, run: Run, out: Path | None) -> None:
     table = leave_one_out(folder, run)
+    _name_model(run)
     by_class, mistakes = table.groupby("label", sort=False).correct.agg(["sum", "size", "mean"]), confusions(table)
     print(f"Leave-one-out accuracy: {table.correct.mean():.1%} ({table.correct.sum()} of {len(table)} pictures)")
     print(f"With every class counted equally: {by_class['mean'].mean():.1%}")
@@ -78,7 +81,10 @@ def _evaluate_folder(folder: Path, run: Run, out: Path | None) -> None:
         save_figure(plot_confusion(table), out / "confusions.png")
 
 
-def _chosen_run(run: Path | None, backbone: str | None, backbone_file: Path | None) -> Run:
-    chosen = load_run(run, backbone_file=backbone_file) if run else default_run(backbone, backbone_file)
-    print(f"Using {chosen.config.method} on {chosen.config.backbone}.", file=sys.stderr)
-    return chosen
+def _chosen_run(examples: Path, run: Path | None, backbone: str | None, backbone_file: Path | None) -> Run:
+    example_files(examples)  # a wrong folder is refused before any download
+    return load_run(run, backbone_file=backbone_file) if run else default_run(backbone, backbone_file)
+
+
+def _name_model(run: Run) -> None:
+    print(f"The model is {run.config.method} on {run.config.backbone}.", file=sys.stderr)

@@ -36,7 +36,7 @@ def classify(support: Path | str, query: Path | str, run: Run | None = None, rej
     `support` holds a folder of examples for each class. With `reject`, a picture unlike all of
     them is labelled "none of these", and has no confidence.
     """
-    classes, query = _class_files(support), Path(query).expanduser()
+    classes, query = example_files(support), Path(query).expanduser()
     if not (paths := [query] if query.is_file() else find_pictures(query)):
         raise WmlibError(f"there are no pictures at {query}: give a picture, or a folder that holds some")
     if query.is_dir() and query.resolve().parent == Path(support).expanduser().resolve():
@@ -62,7 +62,7 @@ def leave_one_out(folder: Path | str, run: Run | None = None) -> pd.DataFrame:
 
     A class of one picture competes for the others' pictures. It cannot be tested, so `attrs["untested"]` names it.
     """
-    classes = _class_files(folder)
+    classes = example_files(folder)
     untested = [name for name, files in classes.items() if len(files) == 1]
     if len(untested) == len(classes):
         raise WmlibError(f"every class in {folder} has 1 picture, and leaving one out needs 2: add pictures")
@@ -83,7 +83,7 @@ def confusions(table: pd.DataFrame) -> pd.DataFrame:
     return mistakes.sort_values("pictures", ascending=False, kind="stable", ignore_index=True)
 
 
-def _class_files(folder: Path | str) -> dict[str, list[Path]]:
+def example_files(folder: Path | str) -> dict[str, list[Path]]:
     classes = class_files(Path(folder).expanduser())
     if {"train", "test"} <= {name.lower() for name in classes} <= {"train", "val", "validation", "test"}:
         raise WmlibError(f"the folders in {folder} are splits, not classes: give one of them")

@@ -44,7 +44,7 @@ def plot_accuracy(table: pd.DataFrame, ax: Panels = None, *, rows: str = "method
     names, shots = list(table[rows].unique()), sorted(table.shot.unique())
     if set(names) <= set(METHODS):
         names.sort(key=METHODS.index)
-    figure, panels = _panels(len(conditions), ax, columns=3, size=(3.1, 1 + 0.24 * len(names)), sharey=True)
+    figure, panels = _panels(len(conditions), ax, columns=3, size=(3.1, 1 + 0.24 * max(4, len(names))), sharey=True)
     for panel, (title, own) in zip(panels, conditions.items(), strict=True):
         for k, shot in enumerate(shots):
             means = own[own.shot == shot]
