@@ -51,7 +51,7 @@ class Episodes:
         targets = [*np.repeat(np.arange(self.way), self.shot), *self.target]
         roles = ["support"] * (self.way * self.shot) + ["query"] * len(self.target)
         names, labels = self.pictures.classes, self.pictures.labels.tolist()
-        indices: list[list[int]] = np.hstack([self.support.reshape(len(self), -1), self.query]).tolist()
+        indices = np.hstack([self.support.reshape(len(self), -1), self.query]).tolist()
         rows = [
             (episode, role, target, names[labels[index]], self.pictures.files[index])
             for episode, shown in enumerate(indices)
@@ -83,7 +83,8 @@ def check_episode(pictures: Pictures, way: int, shot: int, queries: int) -> None
             f"a {way}-way episode needs {way} classes, and there are {len(pictures.classes)}: lower the way"
         )
     if (fewest := pictures.counts.min()) < shot + queries:
+        smallest = pictures.classes[int(pictures.counts.argmin())]
         raise WmlibError(
-            f"the class {pictures.classes[pictures.counts.argmin()]!r} has {fewest} pictures, and the episode needs "
+            f"the class {smallest!r} has {fewest} pictures, and the episode needs "
             f"{shot + queries} ({shot} shots and {queries} queries): add pictures, or ask for fewer"
         )
