@@ -1,5 +1,6 @@
 """Runs on disk. `run.json` is written last, so a folder without it is a run that has not finished."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import nn
 
+from wmlib.core.cache import cache_folder
 from wmlib.core.errors import WmlibError, check_count, first_line
 from wmlib.core.files import read_json, write_csv, write_json
 from wmlib.core.loop import save_tensors
@@ -16,6 +18,33 @@ from wmlib.core.provenance import environment
 
 FORMAT = 1
 CHECKPOINT = "checkpoint.safetensors"
+
+
+class TaggedRun(ABC):
+    """What every study's run has: columns that name it in a table."""
+
+    @property
+    @abstractmethod
+    def tags(self) -> dict[str, Any]: ...
+
+    def __repr__(self) -> str:
+        return f"Run({', '.join(f'{key}={value}' for key, value in self.tags.items())})"
+
+    def tagged(self, table: pd.DataFrame) -> pd.DataFrame:
+        return table.assign(**self.tags)[[*self.tags, *table]]
+
+
+def absolute_paths(config: Any) -> dict[str, str]:
+    """A configuration's dataset folder and backbone file, if it has them, as paths that work from any folder."""
+    paths = {"dataset": Path(config.dataset).expanduser()} if config.is_folder else {}
+    if config.backbone_file:
+        paths["backbone_file"] = Path(config.backbone_file)
+    return {name: str(path.resolve()) for name, path in paths.items()}
+
+
+def parent_folder(out: Path | str | None, has_builder: bool) -> Path:
+    """Where runs go. Those of the reader's own network stay out of the cache, where an edit would go unseen."""
+    return Path(out) if out else Path("runs") if has_builder else cache_folder() / "runs"
 
 
 def check_seeds(seeds: Iterable[int]) -> list[int]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from wmlib.core.errors import WmlibError, check_choice, check_count, check_parameters
+from wmlib.core.runs import absolute_paths
 from wmlib.fewshot.attention import PARTS
 from wmlib.fewshot.backbones import CONV_DEPTHS, DINOV2
 from wmlib.fewshot.data.sources import DATASETS
@@ -126,12 +127,7 @@ class Config:
 
     def explicit(self) -> dict[str, Any]:
         """The settings, with no default left for later code to fill, and paths that work from any folder."""
-        settings = dataclasses.asdict(self) | {"size": self.picture_size}
-        if self.is_folder:
-            settings["dataset"] = str(Path(self.dataset).expanduser().resolve())
-        if self.backbone_file:
-            settings["backbone_file"] = str(Path(self.backbone_file).resolve())
-        return settings
+        return dataclasses.asdict(self) | {"size": self.picture_size} | absolute_paths(self)
 
     def replace(self, **changes: Any) -> "Config":
         check_parameters(self, changes)

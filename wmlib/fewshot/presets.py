@@ -1,4 +1,4 @@
-"""The named presets, and what each profile compares. Every setting was chosen on validation classes."""
+"""The named presets, and what each profile compares."""
 
 from collections.abc import Collection
 from typing import Any, NamedTuple

@@ -24,7 +24,7 @@ Builder = Callable[[Config], FewShotModel]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Run:
+class Run(runs.TaggedRun):
     path: Path
     config: Config
     seed: int
@@ -34,9 +34,6 @@ class Run:
     thresholds: dict[int, float]  # by shots: the best logit that 95% of validation queries exceed
     builder: Builder | None = None  # the reader's own, if any
 
-    def __repr__(self) -> str:
-        return f"Run({', '.join(f'{key}={value}' for key, value in self.tags.items())})"
-
     @property
     def tags(self) -> dict[str, Any]:
         """The columns that name this run in a table."""
@@ -45,9 +42,6 @@ class Run:
         parts = "all" if config.active_parts == PARTS else "+".join(config.active_parts) or "none"
         names = {"dataset": config.dataset_name, "backbone": config.backbone, "training": config.training}
         return names | {"method": method, "parts": parts, "seed": self.seed}
-
-    def tagged(self, table: pd.DataFrame) -> pd.DataFrame:
-        return table.assign(**self.tags)[[*self.tags, *table]]
 
     @cached_property
     def splits(self) -> Splits:

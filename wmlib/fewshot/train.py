@@ -14,7 +14,7 @@ from torch.optim import AdamW, Optimizer
 
 from wmlib.core import runs
 from wmlib.core.backbones import FrozenBackbone
-from wmlib.core.cache import cache_folder, digest, lock
+from wmlib.core.cache import digest, lock
 from wmlib.core.device import pick_device, seed_torch
 from wmlib.core.loop import Schedule, fit
 from wmlib.core.muon import Muon
@@ -54,7 +54,7 @@ def train(
 
 
 def _train_seed(config: Config, splits: Splits, seed: int, model: Builder | None, out: Path | str | None) -> Run:
-    parent = Path(out) if out else Path("runs") if model else cache_folder() / "runs"
+    parent = runs.parent_folder(out, has_builder=model is not None)
     key = uuid.uuid4().hex if model else run_key(config, splits)
     name = f"{'own' if model else config.method}-{config.backbone.split('.')[0]}"
     folder = parent / f"{name}-seed{seed}-{key[:10]}"

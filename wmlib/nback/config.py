@@ -7,6 +7,7 @@ from typing import Annotated, Any, NamedTuple
 
 from wmlib.core.errors import WmlibError, check_choice, check_count, check_parameters
 from wmlib.core.profiles import get_profile
+from wmlib.core.runs import absolute_paths
 from wmlib.nback.cells import CELLS
 from wmlib.nback.data.stimuli import StimulusConfig
 from wmlib.nback.data.trials import FEATURES, Task, check_tasks
@@ -104,12 +105,7 @@ class Config(StimulusConfig):
 
     def explicit(self) -> dict[str, Any]:
         """The settings, with no default left for later code to fill, and paths that work from any folder."""
-        settings = dataclasses.asdict(self) | {"steps": self.total_steps, "n": self.largest_n}
-        if self.is_folder:
-            settings["dataset"] = str(Path(self.dataset).expanduser().resolve())
-        if self.backbone_file:
-            settings["backbone_file"] = str(Path(self.backbone_file).resolve())
-        return settings
+        return dataclasses.asdict(self) | {"steps": self.total_steps, "n": self.largest_n} | absolute_paths(self)
 
     def replace(self, **changes: Any) -> "Config":
         check_parameters(self, changes)

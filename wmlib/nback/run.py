@@ -23,7 +23,7 @@ _EVALUATION = 2**31  # stands where a training seed would, so that evaluation ne
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Run:
+class Run(runs.TaggedRun):
     path: Path
     config: Config
     seed: int
@@ -32,9 +32,6 @@ class Run:
     files_digest: str
     builder: Builder | None = None  # the reader's own, if any
 
-    def __repr__(self) -> str:
-        return f"Run({', '.join(f'{key}={value}' for key, value in self.tags.items())})"
-
     @property
     def tags(self) -> dict[str, Any]:
         """The columns that name this run in a table."""
@@ -42,9 +39,6 @@ class Run:
         model = getattr(self.builder, "__name__", "custom") if self.builder else config.model
         names = {"model": model, "regime": config.regime, "cell": config.cell, "recipe": config.recipe}
         return names | {"dataset": config.dataset_name, "seed": self.seed}
-
-    def tagged(self, table: pd.DataFrame) -> pd.DataFrame:
-        return table.assign(**self.tags)[[*self.tags, *table]]
 
     @cached_property
     def stimuli(self) -> Stimuli:

@@ -13,7 +13,7 @@ from torch.optim import AdamW, Optimizer
 
 from wmlib.core import runs
 from wmlib.core.backbones import FrozenBackbone
-from wmlib.core.cache import cache_folder, digest, lock
+from wmlib.core.cache import digest, lock
 from wmlib.core.device import pick_device
 from wmlib.core.errors import WmlibError
 from wmlib.core.loop import Schedule, fit
@@ -41,7 +41,7 @@ def train(
     config = config if isinstance(config, Config) else preset(config)
     seeds = runs.check_seeds(seeds)
     stimuli = load_stimuli(config.stimuli)
-    parent = Path(out) if out else Path("runs") if model else cache_folder() / "runs"
+    parent = runs.parent_folder(out, has_builder=model is not None)
     finished = []
     for seed in seeds:
         key = uuid.uuid4().hex if model else run_key(config, stimuli)
