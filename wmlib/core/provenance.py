@@ -8,7 +8,7 @@ import wmlib
 
 # Raise a study's number whenever the same configuration would give other results. It is part of
 # every cached run's key, and marks the committed tables of earlier numbers as stale.
-REVISIONS = {"nback": 1, "fewshot": 1}
+REVISIONS = {"nback": 1, "fewshot": 1, "ink": 1}
 _PACKAGES = ("torch", "timm", "numpy", "pandas", "scipy", "matplotlib")
 
 

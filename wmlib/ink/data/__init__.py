@@ -1,0 +1,1 @@
+"""Ink from files, from pictures and from the typesetter, and how it is drawn for the network."""

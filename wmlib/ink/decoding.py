@@ -1,0 +1,114 @@
+"""Beam search, batched, with cached keys and values. A beam of 1 is greedy decoding."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from wmlib.core.errors import check_count
+from wmlib.ink.latex import compact
+from wmlib.ink.model import Cache, Decoder, Memory
+from wmlib.ink.vocabulary import END, START, State, Vocabulary
+
+MAX_TOKENS = 220
+
+
+class Reading(NamedTuple):
+    tokens: tuple[str, ...]
+    log_probability: float
+
+    @property
+    def latex(self) -> str:
+        return compact(self.tokens)
+
+    @property
+    def confidence(self) -> float:
+        """The model's probability for exactly these tokens. It is not calibrated."""
+        return math.exp(self.log_probability)
+
+    def score(self, length_power: float) -> float:
+        return self.log_probability / (len(self.tokens) + 1) ** length_power
+
+
+class _Beam(NamedTuple):
+    reading: Reading
+    state: State
+    parent: int = 0
+    last: int = START
+
+
+def stack(memories: Sequence[Memory]) -> Memory:
+    """The memories of single pictures as one batch."""
+    return Memory(*(pad_sequence([part[0] for part in parts], True) for parts in zip(*memories, strict=True)))
+
+
+@torch.inference_mode()
+def beam_search(
+    decoder: Decoder,
+    memory: Memory,
+    vocabulary: Vocabulary,
+    width: int = 5,
+    length_power: float = 1.0,
+    max_tokens: int = MAX_TOKENS,
+    steps: list[list[Reading]] | None = None,
+) -> list[list[Reading]]:
+    """For each picture, up to `width` readings that parse, best first.
+
+    As in the specification, a finished reading keeps its place in the beam until better ones push it out, and the
+    search ends when all have finished. They are then ranked by log-probability / length ** `length_power`.
+    `steps` collects the first picture's beam after each step.
+    """
+    check_count("the beam's width", width)
+    check_count("max_tokens", max_tokens)
+    device, cache = memory.features.device, Cache()
+    beams = [[_Beam(Reading((), 0.0), State())] for _ in memory.features]
+    active, tokens = list(range(len(beams))), torch.full((len(beams), 1), START, device=device)
+    for step in range(max_tokens + 1):
+        logits = decoder(tokens, memory, cache, seen=step)[:, 0]
+        extended = _extend([beams[picture] for picture in active], logits, vocabulary, width, max_tokens - step)
+        for picture, beam in zip(active, extended, strict=True):
+            beams[picture] = beam
+        if steps is not None and active[0] == 0:
+            steps.append([Reading((*b.reading.tokens, *["<end>"] * (b.last == END)), b.reading[1]) for b in beams[0]])
+
+        going = [place for place, beam in enumerate(extended) if any(entry.last != END for entry in beam)]
+        if not going:
+            break
+        slots = max(len(extended[place]) for place in going)
+        rows = [entry for place in going for entry in (extended[place] * slots)[:slots]]
+        tokens = torch.tensor([[entry.last] for entry in rows], device=device)
+        pictures = torch.tensor(going, device=device) if len(going) < len(active) else None
+        if pictures is not None:
+            memory, active = Memory(*(part[pictures] for part in memory)), [active[place] for place in going]
+        if pictures is not None or width > 1:
+            decoder.follow(cache, pictures, torch.tensor([entry.parent for entry in rows], device=device))
+    return [sorted((entry.reading for entry in beam), key=lambda r: -r.score(length_power)) for beam in beams]
+
+
+def _extend(beams: list[list[_Beam]], logits: Tensor, vocabulary: Vocabulary, width: int, room: int) -> list[list[_Beam]]:
+    """The best continuations of each picture's beam that can still be finished in `room` more tokens."""
+    slots, count = len(logits) // len(beams), len(vocabulary)
+    scores, log_probabilities = np.full(logits.shape, -np.inf), logits.log_softmax(-1).double().cpu().numpy()
+    for place, beam in enumerate(beams):
+        for row, (reading, state, _, last) in enumerate(beam, place * slots):
+            if last == END:
+                scores[row, END] = reading.log_probability
+            else:
+                allowed = vocabulary.moves(state)[1] <= room
+                np.add(log_probabilities[row], reading.log_probability, out=scores[row], where=allowed)
+    best = torch.from_numpy(scores).view(len(beams), -1).topk(min(width, slots * count))
+
+    extended: list[list[_Beam]] = [[] for _ in beams]
+    for place, (totals, choices) in enumerate(zip(best.values.tolist(), best.indices.tolist(), strict=True)):
+        for total, choice in zip(totals, choices, strict=True):
+            if total > -math.inf:
+                slot, token = divmod(choice, count)
+                (written, _), state, _, _ = beams[place][slot]
+                if token != END:
+                    written, state = (*written, vocabulary.tokens[token]), vocabulary.moves(state)[0][token] or state
+                extended[place].append(_Beam(Reading(written, total), state, place * slots + slot, token))
+    return extended
