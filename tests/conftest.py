@@ -1,3 +1,4 @@
+import html
 import os
 import tempfile
 
@@ -11,6 +12,7 @@ settings.register_profile("quick", max_examples=40, derandomize=True, deadline=N
 settings.load_profile("quick")
 # The shapes in these modules' signatures are checked on every call that a test makes.
 _SHAPED = ["nback.model", "nback.cells", "core.backbones", "fewshot.attention", "fewshot.model", "fewshot.backbones"]
+_SHAPED += ["ink.model", "ink.data.render"]
 install_import_hook([f"wmlib.{name}" for name in _SHAPED], "beartype.beartype")
 
 
@@ -44,6 +46,28 @@ def run(smoke):
     from wmlib import nback
 
     return nback.train(smoke)[0]
+
+
+@pytest.fixture(scope="session")
+def ink_run(own_cache):
+    from wmlib import ink
+
+    return ink.train("smoke")[0]
+
+
+@pytest.fixture
+def inkml(tmp_path):
+    """Writes an InkML file, from the XML inside `<ink>` or from an `Ink`."""
+
+    def write(body, name="a.inkml"):
+        if not isinstance(body, str):
+            truth = f'<annotation type="truth">{html.escape(" ".join(body.tokens))}</annotation>'
+            body = truth + "".join(f"<trace>{', '.join(f'{x} {y}' for x, y in s)}</trace>" for s in body.strokes)
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(f'<ink xmlns="http://www.w3.org/2003/InkML">{body}</ink>', encoding="utf-8")
+        return tmp_path / name
+
+    return write
 
 
 @pytest.fixture

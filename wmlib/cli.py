@@ -2,8 +2,10 @@
 
 import argparse
 import io
+import re
 import sys
 import typing
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
@@ -69,6 +71,18 @@ def _fewshot_classify(**arguments: Any) -> int:
     from wmlib.fewshot.commands import classify_command
 
     return classify_command(**arguments)
+
+
+def _ink_train(preset: str | None, seeds: list[int], out: Path, to_cache: bool, **settings: Any) -> None:
+    from wmlib import ink
+
+    for run in ink.train(ink.preset(preset, **settings), seeds, out=None if to_cache else out):
+        print(f"Seed {run.seed}, validation ExpRate: {run.history.exprate.iloc[-1]:.1%}", file=sys.stderr)
+        print(run.path)
+
+
+def _ink_job(name: str) -> Any:
+    return lambda **arguments: getattr(wmlib.ink.commands, f"{name}_command")(**arguments)
 
 
 def _add_settings(parser: argparse.ArgumentParser, config: type) -> None:
@@ -137,6 +151,30 @@ def _add_fewshot(commands: Any, argv: Sequence[str]) -> None:
         job.add_argument("--backbone-file", type=Path, help="the backbone's weights, for use without the model hub")
 
 
+def _add_ink(commands: Any, argv: Sequence[str]) -> None:
+    jobs = _add_study(commands, "ink", "the handwriting study", _ink_train, "small, default, large, slim, wide", argv)
+    read = _command(jobs, "read", _ink_job("read"), "print each file's name, its LaTeX and a confidence")
+    read.add_argument("files", nargs="+", metavar="FILE", help="InkML, a picture of one formula, or a folder of them")
+    read.add_argument("--solve", action="store_true", help="also solve what was read")
+    solve = _command(jobs, "solve", _ink_job("solve"), "evaluate, simplify or solve a formula")
+    solve.add_argument("latex", nargs="+", metavar="LATEX", help="in single quotes, so that the shell leaves it alone")
+    solve.add_argument("--for", dest="unknown", metavar="LETTER", help="the unknown (default: x, y, z or the like)")
+    solve.add_argument("--seconds", type=float, default=10.0, help="the time limit (default: 10)")
+    evaluate = _command(jobs, "evaluate", _ink_job("evaluate"), "read a folder of labelled ink, and score the readings")
+    evaluate.add_argument("folder", type=Path, metavar="DIR")
+    evaluate.add_argument("--references", type=Path, help="labels as for score, for pictures or in place of the ink's")
+    score = _command(jobs, "score", _ink_job("score"), "score predictions against references")
+    for name in "predictions", "references":
+        score.add_argument(name, type=Path, metavar=name.upper(), help="lines of a name, a tab and LaTeX")
+    for job in read, evaluate:
+        job.add_argument("--beam", type=int, default=5, help="the beam's width; 1 is greedy (default: 5)")
+        job.add_argument("--run", type=Path, help="your own trained run, in place of the shipped one")
+    for job in evaluate, score:
+        job.add_argument("--out", type=Path, help="a CSV file for the table, with a row for each expression")
+    for job in read, solve, evaluate, score:
+        job.add_argument("--json", dest="as_json", action="store_true", help="print JSON, a line for each result")
+
+
 def _parser(argv: Sequence[str]) -> _Parser:
     parser = _Parser(prog="wmlib", description="A reproducible companion to attention architectures.")
     parser.add_argument("--version", action="version", version=wmlib.__version__)
@@ -148,6 +186,7 @@ def _parser(argv: Sequence[str]) -> _Parser:
     _command(commands, "notebooks", _notebooks, "copy the notebooks out to read").add_argument("folder", type=Path)
     _add_nback(commands, argv)
     _add_fewshot(commands, argv)
+    _add_ink(commands, argv)
     return parser
 
 
@@ -155,9 +194,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     if isinstance(sys.stdout, io.TextIOWrapper):  # redirected on Windows, it could not hold every name
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    if list(argv[:2]) == ["ink", "solve"]:  # with a space before it, -x+1=0 is taken for no flag
+        argv = [f" {word}" if re.match(r"-(?!-|h$)", word) else word for word in argv]
     try:
         arguments = vars(_parser(argv).parse_args(argv))
-        return arguments.pop("action")(**arguments) or 0
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_: print(f"wmlib: {message}", file=sys.stderr)  # type: ignore[assignment]
+            return arguments.pop("action")(**arguments) or 0
     except (WmlibError, OSError) as error:
         print(f"wmlib: {error}", file=sys.stderr)
         return 1

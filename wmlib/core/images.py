@@ -1,6 +1,8 @@
 """Reading pictures as people save them."""
 
+import math
 import re
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -30,20 +32,34 @@ def subfolders(folder: Path) -> list[Path]:
     return sorted((path for path in folder.iterdir() if path.is_dir() and not is_hidden(path.name)), key=natural_order)
 
 
-def read_picture(path: Path) -> Image.Image:
+def read_picture(path: Path, max_pixels: float = math.inf) -> Image.Image:
     """The picture upright, as 8-bit RGBA."""
     try:
-        with Image.open(path) as stored:
+        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+            stored = Image.open(path)
+        with stored:
+            if stored.width * stored.height > max_pixels:
+                raise WmlibError(f"the picture {path} has over {max_pixels:,} pixels, which is the limit: shrink it")
             if stored.mode in ("F", "I") and stored.format == "TIFF":
                 raise ValueError("32-bit values do not say what white is")
             picture = ImageOps.exif_transpose(stored)
             if picture.mode.startswith("I"):  # Pillow would clip 16-bit grey instead of scaling it
                 picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
             return picture.convert("RGBA")
+    except WmlibError:
+        raise
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
         raise WmlibError(
             f"cannot read the picture {path} ({first_line(error)}): save it again as PNG or JPEG, or remove it"
         ) from error
+
+
+def on_paper(picture: Image.Image) -> Image.Image:
+    """Transparency becomes white, unless that would hide everything: then it becomes black."""
+    shown = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture)
+    if shown.convert("L").getextrema() == (255, 255):
+        return Image.alpha_composite(Image.new("RGBA", picture.size, "black"), picture)
+    return shown
 
 
 def read_square(path: Path, size: int) -> np.ndarray:

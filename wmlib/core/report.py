@@ -2,7 +2,8 @@
 
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -43,15 +44,29 @@ class Report:
         """Train or fetch each configuration, and note it for the manifest. A missing dataset is skipped aloud."""
         seeds, runs = list(self.profile.seeds if seeds is None else seeds), []
         for config in configs:
-            try:
+            with self._unless_missing(config.dataset):
                 runs += (trained := train(config, seeds=seeds))
                 seconds = [round(run.history.seconds.iloc[-1]) for run in trained]
                 self._runs[repr(config)] = {"config": config.explicit(), "seeds": seeds, "training_seconds": seconds}
-            except MissingDatasetError as missing:
-                if config.dataset not in self._skipped:
-                    print(f"Skipped, and its stored results are kept: {missing}", file=sys.stderr)
-                self._skipped.add(config.dataset)
         return runs
+
+    @contextmanager
+    def _unless_missing(self, dataset: str) -> Iterator[None]:
+        """If the block finds that its dataset is not on this machine, it is skipped aloud."""
+        try:
+            yield
+        except MissingDatasetError as missing:
+            if dataset not in self._skipped:
+                print(f"Skipped, and its stored results are kept: {missing}", file=sys.stderr)
+            self._skipped.add(dataset)
+
+    def load(self, load: Callable[..., Any], datasets: Mapping[str, Any]) -> dict[str, Any]:
+        """`load(name, setting)` for each dataset that is on this machine."""
+        loaded = {}
+        for name, setting in datasets.items():
+            with self._unless_missing(name):
+                loaded[name] = load(name, setting)
+        return loaded
 
     def table(self, name: str, table: pd.DataFrame) -> pd.DataFrame:
         """Keep `name`.csv. Returns the table, with the stored rows of any dataset that was skipped."""

@@ -1,9 +1,7 @@
 """Figures from tidy tables. Each takes `ax`: an Axes for each of its panels, or None for a new figure."""
 
 import textwrap
-from collections.abc import Sequence
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -11,11 +9,11 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from wmlib.core.errors import WmlibError
+from wmlib.core.panels import Panels, make_panels
 from wmlib.core.style import PALETTE, plain
 from wmlib.fewshot.config import METHODS
 from wmlib.fewshot.data.episodes import Episodes
 
-Panels = Axes | Sequence[Axes] | np.ndarray | None
 CONDITION = ["dataset", "backbone", "training"]
 
 
@@ -23,7 +21,7 @@ def plot_history(table: pd.DataFrame, ax: Panels = None) -> Figure:
     """From `history_table`: the loss and the 1-shot validation accuracy of each condition, a line for each seed."""
     conditions = _conditions(table)
     score = next(name for name in table if name.endswith("-shot"))
-    figure, panels = _panels(2 * len(conditions), ax, columns=2, size=(4, 2.3))
+    figure, panels = make_panels(2 * len(conditions), ax, columns=2, size=(4, 2.3))
     colours = {method: PALETTE[k % len(PALETTE)] for k, method in enumerate(table.method.unique())}
     for loss, accuracy, (title, rows) in zip(panels[::2], panels[1::2], conditions.items(), strict=True):
         for (method, seed), curve in rows.groupby(["method", "seed"], sort=False):
@@ -44,7 +42,7 @@ def plot_accuracy(table: pd.DataFrame, ax: Panels = None, *, rows: str = "method
     names, shots = list(table[rows].unique()), sorted(table.shot.unique())
     if set(names) <= set(METHODS):
         names.sort(key=METHODS.index)
-    figure, panels = _panels(len(conditions), ax, columns=3, size=(3.1, 1 + 0.24 * max(4, len(names))), sharey=True)
+    figure, panels = make_panels(len(conditions), ax, columns=3, size=(3.1, 1 + 0.24 * max(4, len(names))), sharey=True)
     for panel, (title, own) in zip(panels, conditions.items(), strict=True):
         for k, shot in enumerate(shots):
             means = own[own.shot == shot]
@@ -69,7 +67,7 @@ def plot_episode(episode: Episodes, ax: Axes | None = None) -> Figure:
     query, size = query.reshape(episode.way, -1, *query.shape[1:]), query.shape[-1]
     sheet = np.concatenate([support, np.ones_like(support[:, :1]), query], axis=1)
     columns = sheet.shape[1]
-    figure, (panel,) = _panels(1, ax, columns=1, size=(0.55 * columns + 1.5, 0.55 * episode.way + 0.8))
+    figure, (panel,) = make_panels(1, ax, columns=1, size=(0.55 * columns + 1.5, 0.55 * episode.way + 0.8))
     tiled = sheet.transpose(0, 3, 1, 4, 2).reshape(episode.way * size, columns * size, -1)
     panel.imshow(tiled, cmap="gray", vmin=0, vmax=1, extent=(0, columns, episode.way, 0))
     panel.axvline(episode.shot + 0.5, color="0.4", lw=0.8)
@@ -89,7 +87,7 @@ def plot_confusion(table: pd.DataFrame, ax: Axes | None = None, *, most: int = 3
         names = list(dict.fromkeys([*pd.concat([wrong.label, wrong.predicted]).value_counts().index, *names]))[:most]
     counts = pd.crosstab(table.label, table.predicted).reindex(index=names, columns=names, fill_value=0).to_numpy()
     shares = counts / table.label.value_counts().reindex(names, fill_value=1).to_numpy()[:, None]
-    figure, (panel,) = _panels(1, ax, columns=1, size=(2.6 + 0.3 * len(names), 2.2 + 0.3 * len(names)))
+    figure, (panel,) = make_panels(1, ax, columns=1, size=(2.6 + 0.3 * len(names), 2.2 + 0.3 * len(names)))
     figure.colorbar(panel.imshow(shares, cmap="Blues", vmin=0, vmax=1), label="share of the class", shrink=0.7)
     for row, column in zip(*counts.nonzero(), strict=True):
         colour = "white" if shares[row, column] > 0.5 else "black"
@@ -108,20 +106,3 @@ def _conditions(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
         plain(f"{dataset}, {training} {backbone.split('.')[0]}"): rows
         for (dataset, backbone, training), rows in table.groupby(CONDITION, sort=False)
     }
-
-
-def _panels(
-    count: int, ax: Panels, columns: int, size: tuple[float, float], sharey: bool = False
-) -> tuple[Figure, list[Axes]]:
-    if ax is not None:
-        given = list(np.ravel(np.asarray(ax, dtype=object)))
-        if len(given) != count:
-            raise WmlibError(f"this figure has {count} panels, and ax holds {len(given)}: give an Axes for each")
-        return given[0].get_figure(root=True), given
-    columns = min(columns, count)
-    rows = -(-count // columns)
-    shape = (size[0] * columns + 1.8 * sharey, size[1] * rows)
-    figure, grid = plt.subplots(rows, columns, figsize=shape, sharey=sharey, squeeze=False, layout="constrained")
-    for unused in grid.flat[count:]:
-        unused.remove()
-    return figure, list(grid.flat[:count])

@@ -89,7 +89,9 @@ def beam_search(
     return [sorted((entry.reading for entry in beam), key=lambda r: -r.score(length_power)) for beam in beams]
 
 
-def _extend(beams: list[list[_Beam]], logits: Tensor, vocabulary: Vocabulary, width: int, room: int) -> list[list[_Beam]]:
+def _extend(
+    beams: list[list[_Beam]], logits: Tensor, vocabulary: Vocabulary, width: int, room: int
+) -> list[list[_Beam]]:
     """The best continuations of each picture's beam that can still be finished in `room` more tokens."""
     slots, count = len(logits) // len(beams), len(vocabulary)
     scores, log_probabilities = np.full(logits.shape, -np.inf), logits.log_softmax(-1).double().cpu().numpy()

@@ -179,6 +179,14 @@ def normalise(latex: str) -> list[str]:
     return spell(parse(latex))
 
 
+def label_tokens(latex: str) -> list[str]:
+    """Normalised. A label that does not parse is kept as plain tokens, so that it can still be scored."""
+    try:
+        return normalise(latex)
+    except LatexError:
+        return tokenise(latex)
+
+
 def rows_within(row: Row) -> Iterator[Row]:
     """The row, and every row inside it."""
     yield row

@@ -11,24 +11,56 @@ _SLIM = Config(
     canvas=(104, 544),
     symbol_size=13,
     channels=(16, 48, 96),
-    blocks=(0, 1, 2),
-    context_layers=1,
+    blocks=(0, 1, 1),
+    context_layers=2,
     width=128,
     heads=4,
     layers=3,
     feedforward=384,
     dropout=0.0,
     recipe="muon",
+    steps=9000,
     batch=48,
     warm_up=50,
+    rate=0.012,
     symbol_map=1.0,
 )
-_CROHME: dict[str, Any] = {"dataset": "crohme", "renamed": 0.3, "typeset": 0.5}
-PRESETS = {"slim": _SLIM, "paper": _SLIM.replace(**_CROHME)}
+_TINY = _SLIM.replace(channels=(8, 32, 64), blocks=(0, 0, 1), context_layers=1, width=64, layers=2, feedforward=192)
+_PRESETS = {
+    "small": Config(width=256, heads=4, layers=2, feedforward=1024),
+    "default": Config(),
+    "large": Config(width=768, heads=12, layers=6, feedforward=3072),
+    "slim": _SLIM,
+    "wide": _SLIM.replace(
+        canvas=(192, 1024),
+        symbol_size=26,
+        channels=(32, 64, 128, 256),
+        blocks=(0, 2, 2, 2),
+        width=256,
+        heads=8,
+        feedforward=1024,
+        dropout=0.1,
+        steps=16_000,
+        batch=128,
+    ),
+    "smoke": _TINY.replace(steps=5, batch=2, warm_up=1, context_layers=0, layers=1),
+    "laptop": _TINY.replace(steps=1470, batch=32, warm_up=20, rate=0.02, symbol_size=12),
+    "paper": _SLIM.replace(dataset="crohme", renamed=0.3, typeset=0.5),
+}
+_TEST_SETS: dict[str, dict[str, int | None]] = {
+    "smoke": {"typeset": 12},
+    "laptop": {"typeset": 500},
+    "paper": {"typeset": 500, "crohme2013": None, "crohme2014": None, "crohme2016": None},
+}
 
 
 def preset(name: str | None = None, **changes: Any) -> Config:
     """The named configuration, or else the current profile's, with these settings changed."""
     name = name or get_profile().name
-    check_choice("preset", name, PRESETS)
-    return PRESETS[name].replace(**changes)
+    check_choice("preset", name, _PRESETS)
+    return _PRESETS[name].replace(**changes)
+
+
+def test_sets(profile: str | None = None) -> dict[str, int | None]:
+    """What a profile is scored on: the arguments of `load_test_set`."""
+    return dict(_TEST_SETS[get_profile(profile).name])

@@ -11,9 +11,10 @@ import torch
 
 from wmlib.core import runs
 from wmlib.core.device import pick_device
+from wmlib.core.errors import WmlibError
 from wmlib.ink.config import Config
 from wmlib.ink.data.render import Canvas, render
-from wmlib.ink.data.strokes import Ink
+from wmlib.ink.data.strokes import Ink, check_strokes
 from wmlib.ink.decoding import MAX_TOKENS, Reading, beam_search, stack
 from wmlib.ink.model import Memory, Recogniser
 from wmlib.ink.vocabulary import Vocabulary
@@ -61,6 +62,11 @@ class Run(runs.TaggedRun):
         self, inks: Sequence[Ink], beam: int = 5, length_power: float = 1.0, max_tokens: int = MAX_TOKENS
     ) -> list[Reading]:
         """The best reading of each ink. A beam of 1 is greedy decoding."""
+        for number, ink in enumerate(inks):
+            try:
+                check_strokes(ink.strokes)
+            except WmlibError as error:
+                raise WmlibError(f"cannot read ink {ink.name or number}: {error}") from error
         search = {"width": beam, "length_power": length_power, "max_tokens": max_tokens}
         return [best for best, *_ in read_inks(self.model, inks, self.config.drawing, self.vocabulary, **search)]
 

@@ -16,11 +16,11 @@ from matplotlib.ticker import PercentFormatter
 
 from wmlib.core.errors import WmlibError
 from wmlib.core.intervals import summarise
+from wmlib.core.panels import Panels
 from wmlib.core.style import PALETTE, plain
 from wmlib.nback.config import MODELS
 from wmlib.nback.data.trials import FEATURES
 
-Panels = Axes | Sequence[Axes] | np.ndarray | None
 _SPLIT_NAMES = {"train": "training stimuli", "novel_view": "novel views", "novel_identity": "novel identities"}
 
 

@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 from wmlib.core.cache import digest
 from wmlib.core.errors import WmlibError
-from wmlib.core.images import is_hidden, is_picture, natural_order, read_picture, subfolders
+from wmlib.core.images import is_hidden, is_picture, natural_order, on_paper, read_picture, subfolders
 
 MAX_BYTES = 2**31  # of decoded pictures: 14,266 at 224 px
 
@@ -57,14 +57,8 @@ class Pictures:
 
 
 def read_image(path: Path, size: int, colours: int = 3) -> np.ndarray:
-    """`(colours, size, size)` bytes: upright, and stretched to a square so that nothing is cut off.
-
-    Transparency is white, unless that would hide everything: then it is black.
-    """
-    picture = read_picture(path)
-    shown = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture)
-    if shown.convert("L").getextrema() == (255, 255):
-        shown = Image.alpha_composite(Image.new("RGBA", picture.size, "black"), picture)
+    """`(colours, size, size)` bytes: upright, and stretched to a square so that nothing is cut off."""
+    shown = on_paper(read_picture(path))
     square = shown.convert("RGB" if colours == 3 else "L").resize((size, size), Image.Resampling.LANCZOS)
     return np.atleast_3d(np.asarray(square)).transpose(2, 0, 1)
 

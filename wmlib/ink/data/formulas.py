@@ -116,7 +116,10 @@ class Variations:
         for token, parts, sub, sup in row:
             if parts:
                 is_root = token == r"\sqrt"
-                parts = (*(inner(part, () if is_root else self.parts) for part in parts[:-1]), inner(parts[-1], self.parts))
+                parts = (
+                    *(inner(part, () if is_root else self.parts) for part in parts[:-1]),
+                    inner(parts[-1], self.parts),
+                )
             if token in LETTERS and not sub and random.random() < 0.08:
                 sub, sup = (sup, sub) if sup else (inner((), self.scripts, 0.5), sup)
             sub, sup = (script and inner(script, self.scripts) for script in (sub, sup))

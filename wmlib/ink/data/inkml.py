@@ -9,11 +9,10 @@ import numpy as np
 from defusedxml import DefusedXmlException, ElementTree
 
 from wmlib.core.errors import WmlibError, first_line
-from wmlib.ink.data.strokes import Ink, Symbol, aligned
-from wmlib.ink.latex import LatexError, normalise, tokenise
+from wmlib.ink.data.strokes import MAX_POINTS, Ink, Symbol, check_strokes
+from wmlib.ink.latex import label_tokens, tokenise
 
 MAX_BYTES = 5_000_000
-MAX_POINTS = 200_000
 MAX_NESTING = 200
 _INKML = "{http://www.w3.org/2003/InkML}"
 _VALUE = re.compile(r"""\s*([!'"]?)\s*([-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan|inf(?:inity)?)|[tf*?])""", re.I)
@@ -31,10 +30,9 @@ def read_inkml(path: Path | str) -> Ink:
         if (points := sum((trace.text or "").count(",") + 1 for trace, _ in traces)) > MAX_POINTS:
             raise WmlibError(f"it has {points:,} points, and the limit is {MAX_POINTS:,}")
         strokes = {trace: _points(trace.text, names) for trace, names in traces if (trace.text or "").strip(", \t\r\n")}
-        if not strokes:
-            raise WmlibError("it has no strokes")
-        tokens = _label(root)
-        return Ink(list(strokes.values()), tokens, aligned(_symbols(root, strokes), tokens), path.stem)
+        check_strokes(list(strokes.values()))
+        ink = Ink(list(strokes.values()), symbols=tuple(_symbols(root, strokes)), name=path.stem)
+        return ink.relabelled(label_tokens(_annotation(root, "truth", "normalizedLabel", "label")))
     except (WmlibError, OSError) as error:
         raise WmlibError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from error
 
@@ -113,10 +111,7 @@ def _points(text: str | None, channels: list[str]) -> np.ndarray:
     points = [_values(point) for point in (text or "").split(",") if point.strip()]
     if min(map(len, points)) <= max(map(channels.index, "XY")):
         raise WmlibError(f"a point has too few values for the channels {', '.join(channels)}")
-    stroke = np.array([_undifferenced([point[channels.index(axis)] for point in points]) for axis in "XY"]).T
-    if not (np.abs(stroke) < 1e15).all():
-        raise WmlibError("it has a coordinate that is not a finite number below 1e15")
-    return stroke
+    return np.array([_undifferenced([point[channels.index(axis)] for point in points]) for axis in "XY"]).T
 
 
 def _values(point: str) -> list[tuple[str, str]]:
@@ -145,15 +140,6 @@ def _undifferenced(values: list[tuple[str, str]]) -> list[float]:
 def _annotation(element: Element, *kinds: str) -> str:
     texts = {note.get("type") or note.get("typx"): note.text or "" for note in element.findall("annotation")}
     return next((texts[kind] for kind in kinds if texts.get(kind, "").strip()), "")
-
-
-def _label(root: Element) -> tuple[str, ...]:
-    """A label that does not parse is kept as plain tokens: it can still be scored against."""
-    latex = _annotation(root, "truth", "normalizedLabel", "label")
-    try:
-        return tuple(normalise(latex))
-    except LatexError:
-        return tuple(tokenise(latex))
 
 
 def _symbols(root: Element, strokes: dict[Element, np.ndarray]) -> list[Symbol]:

@@ -115,4 +115,6 @@ def ink_by_cell(
     picture, row, column = (strokes >= 0).nonzero(as_tuple=True)
     group, (batch, height, width) = groups[picture, strokes[picture, row, column]], strokes.shape
     counts = torch.zeros(batch, height // stride, width // stride, count, device=strokes.device)
-    return counts.index_put_((picture, row // stride, column // stride, group), (group >= 0).float(), True).flatten(1, 2)
+    return counts.index_put_((picture, row // stride, column // stride, group), (group >= 0).float(), True).flatten(
+        1, 2
+    )

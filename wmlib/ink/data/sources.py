@@ -8,7 +8,7 @@ import numpy as np
 
 from wmlib.core.cache import digest
 from wmlib.core.errors import check_choice, check_count
-from wmlib.ink.data.folders import load_crohme
+from wmlib.ink.data.crohme import load_crohme
 from wmlib.ink.data.formulas import Substitutes, Variations, sample_formula
 from wmlib.ink.data.glyphs import cut_glyphs, writer_glyphs
 from wmlib.ink.data.rename import rename

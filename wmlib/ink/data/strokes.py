@@ -8,6 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wmlib.core.errors import WmlibError
+
+MAX_POINTS = 200_000
+MAX_WINDING = 1000
 # CROHME names symbols by their shape, so a fraction's bar is a minus sign.
 SHAPES = {r"\frac": "-", r"\cdot": ".", r"\cdots": r"\ldots"}
 
@@ -26,12 +30,38 @@ class Ink:
     tokens: tuple[str, ...] = ()
     symbols: tuple[Symbol, ...] = ()
     name: str = ""
+    error: str = ""  # in a test set: why this one has no strokes, and so counts as wrong
 
     def __repr__(self) -> str:
         return f"Ink({self.name!r}, {len(self.strokes)} strokes, {' '.join(self.tokens)!r})"
 
     def replace(self, **changes: object) -> "Ink":
         return dataclasses.replace(self, **changes)  # type: ignore[arg-type]
+
+    def relabelled(self, tokens: Sequence[str]) -> "Ink":
+        """The nth symbol of a shape is paired with the nth token of that shape, where there are as many of each."""
+        places, members = defaultdict(list), defaultdict(list)
+        for place, token in enumerate(tokens):
+            places[SHAPES.get(token, token)].append(place)
+        for number, symbol in enumerate(self.symbols):
+            members[symbol.label].append(number)
+        paired: dict[int, int] = {}
+        for label, numbers in members.items():
+            if len(numbers) == len(places[label]):
+                paired |= zip(numbers, places[label], strict=True)
+        symbols = tuple(symbol._replace(token=paired.get(number)) for number, symbol in enumerate(self.symbols))
+        return self.replace(tokens=tuple(tokens), symbols=symbols)
+
+
+def check_strokes(strokes: Sequence[np.ndarray]) -> None:
+    if len(strokes) == 0:
+        raise WmlibError("it has no strokes")
+    if any(np.ndim(stroke) != 2 or len(stroke) == 0 or np.shape(stroke)[1] != 2 for stroke in strokes):
+        raise WmlibError("each stroke must have the shape (points, 2)")
+    if not (np.abs(points := np.concatenate(strokes)) < 1e15).all():
+        raise WmlibError("it has a coordinate that is not a finite number below 1e15")
+    if sum(np.hypot(*np.diff(stroke, axis=0).T).sum() for stroke in strokes) > MAX_WINDING * np.ptp(points, 0).max():
+        raise WmlibError(f"its strokes are over {MAX_WINDING:,} times as long as it is wide, which is the limit")
 
 
 def symbol_size(strokes: Sequence[np.ndarray]) -> float:
@@ -57,17 +87,3 @@ def normalised(ink: Ink) -> Ink:
     """The ink with its corner at the origin and a typical symbol of size 1."""
     corner, size = np.concatenate(ink.strokes).min(0), symbol_size(ink.strokes)
     return ink.replace(strokes=[((stroke - corner) / size).astype(np.float32) for stroke in ink.strokes])
-
-
-def aligned(symbols: Sequence[Symbol], tokens: Sequence[str]) -> tuple[Symbol, ...]:
-    """Pair the nth symbol of a shape with the nth token of that shape, where there are as many of each."""
-    places, members = defaultdict(list), defaultdict(list)
-    for place, token in enumerate(tokens):
-        places[SHAPES.get(token, token)].append(place)
-    for number, symbol in enumerate(symbols):
-        members[symbol.label].append(number)
-    paired: dict[int, int] = {}
-    for label, numbers in members.items():
-        if len(numbers) == len(places[label]):
-            paired |= zip(numbers, places[label], strict=True)
-    return tuple(symbol._replace(token=paired.get(number)) for number, symbol in enumerate(symbols))

@@ -1,4 +1,4 @@
-"""Folders of labelled ink, CROHME's among them."""
+"""CROHME's sets, read once and then kept in the cache."""
 
 import json
 import warnings
@@ -10,18 +10,12 @@ import numpy as np
 from wmlib.core.cache import cached_array, digest
 from wmlib.core.datasets import MissingDatasetError, find_dataset
 from wmlib.core.errors import WmlibError, check_choice
-from wmlib.core.images import is_hidden
 from wmlib.core.provenance import REVISIONS
+from wmlib.ink.data.files import find_files
 from wmlib.ink.data.inkml import read_inkml
 from wmlib.ink.data.strokes import Ink, Symbol, normalised, resample
 
-INK_SUFFIXES = (".inkml", ".xml")
 CROHME_SPLITS = ("train", "test2013", "test2014", "test2016")
-
-
-def find_files(folder: Path, suffixes: tuple[str, ...] = INK_SUFFIXES) -> list[Path]:
-    found = (path for path in folder.rglob("*") if path.suffix.lower() in suffixes and path.is_file())
-    return sorted(path for path in found if not any(map(is_hidden, path.relative_to(folder).parts)))
 
 
 def crohme_folder(split: str) -> Path:

@@ -1,0 +1,174 @@
+"""InkML and pictures as people save them, and bad ones."""
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from PIL import Image, ImageDraw, ImageOps
+from scipy.spatial.distance import directed_hausdorff
+
+from wmlib import WmlibError, ink
+from wmlib.ink.data import inkml as reader
+
+
+def channels(names):
+    return "<traceFormat>" + "".join(f'<channel name="{name}"/>' for name in names) + "</traceFormat>"
+
+
+def strokes(path):
+    return [stroke.tolist() for stroke in ink.load_ink(path).strokes]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "<trace>1 2, 4 6, 9 -1</trace>",
+        "<trace>\n1.0\t2e0 ,4 6,\n+9-1,\n</trace>",
+        channels("TYX") + "<trace>0 2 1, 1 6 4, 2 -1 9</trace>",
+        channels("XYF") + "<trace>1 2, 4 6, 9 -1</trace>",
+        "<trace>1 2,'3'4,5-7</trace>",
+        "<trace>1 2,'3'4,\"2\"-11</trace>",
+        "<trace>1 2,'3 6,!9 -1</trace>",
+        channels(["X", "Y", "B1"]) + "<trace>1 2 T, 4 6 F, 9 -1 ?</trace>",
+        '<traceGroup><traceGroup><trace type="penUp">0 0</trace><trace>1 2,4 6,9 -1</trace></traceGroup></traceGroup>',
+        f"<context>{channels('YX')}</context><trace>2 1, 6 4, -1 9</trace><trace/>",
+        f'<m:context xmlns:m="urn:office">{channels("YX")}</m:context><trace>1 2, 4 6, 9 -1</trace>',
+    ],
+)
+def test_every_way_of_writing_a_stroke(inkml, body):
+    assert strokes(inkml(body)) == [[[1, 2], [4, 6], [9, -1]]]
+
+
+def test_several_contexts_in_one_file(inkml):
+    definitions = f"""<definitions><context xml:id="a"><inkSource>{channels("FXY")}</inkSource></context>
+        <inkSource id="s">{channels("YX")}</inkSource><context id="b" inkSourceRef="#s"/>
+        <context id="c" contextRef="#b"/></definitions>"""
+    traces = '<trace contextRef="#a">9 1 2</trace><traceGroup contextRef="#c"><trace>4 3</trace></traceGroup>'
+    path = inkml(definitions + traces + "<trace>5 6</trace>", "office.XML")
+    path.write_bytes(path.read_text().encode("utf-8-sig"))
+    assert strokes(path) == [[[1, 2]], [[3, 4]], [[5, 6]]]
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.lists(st.tuples(st.integers(-999, 999), st.integers(-999, 999)), min_size=3, max_size=20))
+def test_difference_coding_against_numpy(inkml, points):
+    (x, y), (dx, dy), seconds = points[0], np.diff(points, axis=0)[0], np.diff(points, 2, axis=0)
+    rest = [f'"{a}"{b}' if k == 0 else f"{a}{' ' * int(b >= 0)}{b}" for k, (a, b) in enumerate(seconds)]
+    assert strokes(inkml(f"<trace>{x} {y},'{dx}'{dy},{','.join(rest)}</trace>")) == [list(map(list, points))]
+
+
+def test_the_segmentation_follows_the_mathml(inkml):
+    def symbol(label, name, *traces):
+        views = "".join(f'<traceView traceDataRef="{trace}"/>' for trace in traces)
+        return f'<traceGroup><annotation type="truth">{label}</annotation>{views}<annotationXML href="{name}"/></traceGroup>'
+
+    mathml = '<mfrac xml:id="bar"><mn xml:id="up"/><mrow><mo xml:id="minus"/><mn xml:id="down"/></mrow></mfrac>'
+    body = rf'<annotation typx="truth">$\frac 1{{-1}}$</annotation><annotationXML>{mathml}</annotationXML>'
+    body += "".join(f'<trace id="{number}">{number} 0</trace>' for number in range(5))
+    groups = symbol("1", "down", 0) + symbol("-", "minus", 1) + symbol("1", "up", 2, 99) + symbol("-", "bar", 3)
+    read = ink.load_ink(
+        inkml(f'{body}<traceGroup><annotation type="truth">Segmentation</annotation>{groups}</traceGroup>')
+    )
+    assert " ".join(read.tokens) == r"\frac { 1 } { - 1 }"
+    assert read.symbols == (("-", (3,), 0), ("1", (2,), 2), ("-", (1,), 5), ("1", (0,), 6))
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        ("", "no strokes"),
+        ("<trace>1 2", "cut off"),
+        ("<trace>1 nan</trace>", "not a finite number"),
+        ("<trace>1 1e999</trace>", "not a finite number"),
+        ("<trace>1 two</trace>", "not made of numbers"),
+        ("<trace>1 2, 3</trace>", "too few values"),
+        (channels("XT") + "<trace>1 2</trace>", "lack X or Y"),
+        ('<trace contextRef="#lost">1 2</trace>', "refers to nothing"),
+        ('<context id="a" contextRef="#a"/><trace>1 2</trace>', "in a circle"),
+        ("<traceGroup>" * 300 + "</traceGroup>" * 300, "nested more than 200"),
+        (f"<trace>{'1 2,' * reader.MAX_POINTS}</trace>", "limit is 200,000"),
+        (f"<trace>{'0 0,9 9,' * 600}</trace>", "times as long"),
+        (" " * reader.MAX_BYTES, "limit of 5,000,000 bytes"),
+    ],
+    ids=lambda text: text[:20],
+)
+def test_bad_ink_names_the_file_and_the_cause(inkml, body, cause):
+    with pytest.raises(WmlibError, match=rf"a\.inkml: .*{cause}"):
+        ink.load_ink(inkml(body))
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("a.inkml", b"", "is empty"),
+        ("a.inkml", b'<!DOCTYPE ink [<!ENTITY e "1 2">]><ink><trace>&e;</trace></ink>', "entities"),
+        ("a.inkml", b"<ink>\xe9</ink>", "not valid XML"),
+        ("a.xml", b"<svg/>", "without an InkML"),
+        ("a.png", b"hello", "cannot read the picture"),
+    ],
+)
+def test_files_that_are_something_else(tmp_path, name, content, cause):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(WmlibError, match=cause) as raised:
+        ink.load_ink(tmp_path / name)
+    assert name in str(raised.value)
+
+
+WRITTEN = ink.typeset(r"\frac{x^2}{3}+7=y", writer=240)
+
+
+def drawn(scale=50, pen=4, margin=30):
+    corner = np.concatenate(WRITTEN.strokes).min(0)
+    lines = [(stroke - corner) * scale + margin for stroke in WRITTEN.strokes]
+    picture = Image.new("L", tuple(int(side) + margin for side in np.concatenate(lines).max(0)), 255)
+    for line in lines:
+        ImageDraw.Draw(picture).line(line.ravel().tolist(), 0, pen, "curve")
+    return picture
+
+
+def transparent(colour):
+    picture = Image.new("RGBA", drawn().size, colour)
+    picture.putalpha(ImageOps.invert(drawn()))
+    return picture
+
+
+def upright_by_exif(path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    drawn().rotate(90, expand=True).save(path, "JPEG", exif=exif)
+
+
+PICTURES = {
+    "plain.png": lambda path: drawn().save(path),
+    "photo.JPG": lambda path: ImageOps.colorize(drawn(), "navy", "wheat").save(path, quality=60),
+    "board.png": lambda path: ImageOps.colorize(drawn(), "white", "darkgreen").save(path),
+    "clear.png": lambda path: transparent("black").save(path),
+    "chalk.png": lambda path: transparent("white").save(path),
+    "deep.png": lambda path: Image.fromarray(np.asarray(drawn()).astype(np.uint16) * 200).save(path),
+    "thick.png": lambda path: drawn(200, 24).save(path),
+    "thin.png": lambda path: drawn(100, 1, margin=900).save(path),
+    "turned.jpg": upright_by_exif,
+}
+
+
+@pytest.mark.parametrize("name", PICTURES)
+def test_a_picture_comes_back_as_the_ink_that_it_was_drawn_from(tmp_path, name):
+    PICTURES[name](tmp_path / name)
+    clouds = [np.concatenate(one.strokes) for one in (ink.load_ink(tmp_path / name), WRITTEN)]
+    traced, true = ((cloud - cloud.min(0)) / np.ptp(cloud[:, 0]) for cloud in clouds)
+    assert max(directed_hausdorff(traced, true)[0], directed_hausdorff(true, traced)[0]) < 0.025
+
+
+@pytest.mark.parametrize(
+    ("picture", "cause"),
+    [
+        (Image.new("RGB", (40, 30), "grey"), "blank"),
+        (Image.new("RGBA", (40, 30)), "blank"),
+        (Image.fromarray(np.random.default_rng(0).integers(256, size=(300, 400), dtype=np.uint8)), "too busy"),
+        (Image.new("1", (8000, 7000)), "over 50,000,000 pixels"),
+    ],
+)
+def test_pictures_without_a_formula(tmp_path, picture, cause):
+    picture.save(tmp_path / "a.png")
+    with pytest.raises(WmlibError, match=rf"a\.png.*{cause}"):
+        ink.load_ink(tmp_path / "a.png")

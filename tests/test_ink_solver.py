@@ -1,0 +1,122 @@
+"""The solver, against answers known by hand and against Python's own arithmetic."""
+
+from fractions import Fraction
+
+import pytest
+import sympy
+from hypothesis import given
+from hypothesis import strategies as st
+
+from wmlib import WmlibError, ink
+from wmlib.ink.solver.answers import answer
+
+
+def solved(latex, unknown=None):
+    return answer(ink.parse(latex), unknown)
+
+
+@pytest.mark.parametrize(
+    ("latex", "kind", "text"),
+    [
+        (r"2+3\times4=", "arithmetic", "14"),
+        ("0.1+0.2", "arithmetic", "3/10 = 0.3"),
+        ("-2^2+3!", "arithmetic", "2"),
+        (r"\sqrt[3]{-8}+\log_2 8+||-3|-4|", "arithmetic", "2"),
+        (r"\sin^{-1}1-\frac\pi2", "arithmetic", "0"),
+        (r"\log 1", "arithmetic", r"0 (log is natural: for base 10, write \log_{10})"),
+        ("a^{2}bc", "expression", "a**2*b*c"),
+        (r"e^{i\pi}+1=0", "statement", "true"),
+        (r"\sqrt2\sqrt3<\sqrt6", "statement", "false"),
+        (r"\sin^2x+\cos^2x=1", "identity", "true wherever it is defined"),
+        ("x^2-5x+6=0", "equation", "x = 2 or x = 3"),
+        ("x^2+1=0", "equation", "no real solution; x = -I or x = I"),
+        (r"\sqrt{x}=x-2", "equation", "x = 4"),
+        (r"\frac{x^2}{x}=0", "equation", "no real solution"),
+        (r"\frac{x^2-1}{x-1}=2", "equation", "no real solution"),
+        (r"\cos x=1", "equation", "x = 2*pi*n, for any integer n"),
+        (r"x=1\pm2", "equation", "x = 3 with the upper signs; x = -1 with the lower"),
+        ("y=mx+c", "equation", "x = (-c + y)/m"),
+        ("x+y=3, x-y=1", "system", "x = 2, y = 1"),
+        ("x+y=3, x+y=4", "system", "no real solution"),
+        (r"1<2x+1\leq7", "inequality", "0 < x <= 3"),
+        (r"\frac{x^2}{x}<1", "inequality", "x < 0 or 0 < x < 1"),
+        (r"\sum_{i=1}^{10}i^2+1", "sum", "386"),
+        (r"\sum_{n=1}^\infty\frac1{n^2}", "sum", "pi**2/6 ≈ 1.6449341"),
+        (r"\lim_{x\to0}\frac{\sin x}{x}", "limit", "1"),
+        (r"\lim_{x\to2}x^2+1+x", "limit", "7"),
+        (r"\lim_{x\to0^-}\frac1x", "limit", "-oo"),
+        (r"\int_0^1\int_0^2xy+1\,dx\,dy", "integral", "3"),
+        (r"\int\frac{2x\,dx}{x^2+1}", "integral", "log(x**2 + 1) + C"),
+        (r"\frac{d}{dx}x^3", "derivative", "3*x**2"),
+    ],
+)
+def test_known_answers(latex, kind, text):
+    assert solved(latex)[:2] == (kind, text)
+
+
+@given(st.integers(0, 99), st.integers(1, 99), st.integers(1, 99), st.integers(0, 4))
+def test_arithmetic_against_fractions(a, b, c, power):
+    value = solved(rf"{a}-\frac{{{b}}}{{{c}}}\times({b}+{c}.5)^{power}\div{b}").value
+    assert Fraction(value.p, value.q) == a - Fraction(b, c) * (b + c + Fraction(1, 2)) ** power / b
+
+
+@given(st.integers(-9, 9), st.integers(-9, 9))
+def test_planted_roots_are_found(a, b):
+    solution = solved(f"x^2{-a - b:+}x={-a * b}")
+    assert solution.checked
+    assert set(solution.value) == {a, b}
+
+
+def test_a_cubic_with_three_irrational_roots():
+    expected = [float(2 * sympy.cos(k * sympy.pi / 9)) for k in (8, 4, 2)]
+    assert sorted(map(float, solved("x^3-3x+1=0").value)) == pytest.approx(expected)
+
+
+def test_the_unknown_can_be_chosen():
+    assert ink.solve(r"F=m\alpha", unknown=r"\alpha").text == "alpha = F/m"
+    with pytest.raises(ink.RefusalError, match="q is not an unknown"):
+        solved("x=1", "q")
+
+
+def test_a_wrong_answer_from_sympy_fails_the_check(monkeypatch):
+    monkeypatch.setattr(sympy, "solveset", lambda *_: sympy.Interval(0, 5))
+    with pytest.raises(ink.RefusalError, match="check by substitution"):
+        solved("x^2<4")
+
+
+@pytest.mark.parametrize(
+    ("latex", "cause"),
+    [
+        ("9^{9^{9}}", "too costly"),
+        ("(10^{10})!", "too costly"),
+        (r"10^{3999}\cdot10^{3999}", "too long to write"),
+        ("1/0", "divides by zero"),
+        (r"\tan\frac\pi2", "undefined"),
+        (r"\lim_{x\to0}\frac{|x|}{x}", "does not exist"),
+        (r"\cos x=x", "no closed form"),
+        (r"\sin x>0", "check by substitution"),
+        (r"\sum_{i=1}^n x_i", "sequence x_{i} is not defined"),
+        ("f(x)=2x", "function that is not defined"),
+        (r"1+\cdots+n", "dots"),
+        (r"2\frac12", "a sum or a product"),
+        ("1/2x", "add brackets"),
+        ("x^23", "a number follows"),
+        ("3,5+1", "decimals with a point"),
+        ("x=3,5", "decimals with a point"),
+        ("1.2.3", "no number"),
+        ("(1+2", "never closed"),
+        ("1+", "ends too early"),
+        (r"\int x", "lacks its differential"),
+        ("x<y", "one unknown"),
+        ("__import__('os')", "nothing before it"),
+    ],
+)
+def test_refusals_name_their_cause(latex, cause):
+    with pytest.raises(WmlibError, match=cause):
+        solved(latex)
+
+
+def test_the_time_limit_stops_the_work_and_the_next_formula_is_solved():
+    with pytest.raises(ink.RefusalError, match=r"no answer after 0\.3 s"):
+        ink.solve("(x+1)^{999999}=x", seconds=0.3)
+    assert ink.solve("l n x = 0").text == "x = 1"

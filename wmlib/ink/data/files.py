@@ -1,0 +1,29 @@
+"""Ink from files and folders, as InkML or as pictures."""
+
+from pathlib import Path
+
+from wmlib.core.errors import WmlibError
+from wmlib.core.images import is_hidden, is_picture
+from wmlib.ink.data.inkml import read_inkml
+from wmlib.ink.data.pictures import trace_picture
+from wmlib.ink.data.strokes import Ink
+
+
+def is_inkml(path: Path) -> bool:
+    return path.suffix.lower() in (".inkml", ".xml")
+
+
+def load_ink(path: Path | str) -> Ink:
+    """A file that ends in `.inkml` or `.xml` is read as InkML, and any other as a picture."""
+    path = Path(path)
+    if not path.is_file():
+        raise WmlibError(f"cannot read {path}: {'it is a folder' if path.is_dir() else 'there is no such file'}")
+    return read_inkml(path) if is_inkml(path) else trace_picture(path)
+
+
+def find_files(folder: Path, pictures: bool = False) -> list[Path]:
+    """At any depth, without hidden ones."""
+    found = (path for path in folder.rglob("*") if is_inkml(path) or (pictures and is_picture(path)))
+    return sorted(
+        path for path in found if not path.is_dir() and not any(map(is_hidden, path.relative_to(folder).parts))
+    )

@@ -1,0 +1,110 @@
+"""Tidy tables and recordings from a trained recogniser."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+import torch
+from jaxtyping import Float
+from torch import Tensor
+
+from wmlib.core.errors import WmlibError, check_choice
+from wmlib.core.stages import capture
+from wmlib.ink.data.batches import stroke_groups
+from wmlib.ink.data.crohme import crohme_folder
+from wmlib.ink.data.files import find_files, load_ink
+from wmlib.ink.data.render import ink_by_cell, render
+from wmlib.ink.data.sources import typeset_examples
+from wmlib.ink.data.strokes import Ink
+from wmlib.ink.latex import compact, label_tokens
+from wmlib.ink.run import Run
+from wmlib.ink.scoring import compare_tokens, read_labels
+
+TEST_SETS = ("typeset", "crohme2013", "crohme2014", "crohme2016")
+
+
+def labelled_inks(folder: Path, references: Mapping[str, str] | None = None) -> Iterator[Ink]:
+    """With `references`, these are the labels, and pictures count too.
+
+    So that it counts as wrong, a file that cannot be read or is missing comes as ink with no strokes and an `error`.
+    """
+    paths = find_files(folder, pictures=references is not None)
+    if not paths:
+        raise WmlibError(f"{folder} is no folder with InkML files in it. Pictures need a file of references")
+    labels = {name: tuple(label_tokens(latex)) for name, latex in (references or {}).items()}
+    by_name = {path.stem: path for path in paths}
+    if references is not None and (twin := next((p for p in paths if by_name[p.stem] != p and p.stem in labels), None)):
+        raise WmlibError(f"{twin} and {by_name[twin.stem]} share a name, and so a reference: move one of them")
+    for name in labels.keys() - by_name.keys():
+        yield Ink([], labels[name], name=name, error=f"{folder} has no file named {name}")
+    for path in paths:
+        try:
+            ink = load_ink(path)
+        except WmlibError as error:
+            ink = Ink([], name=path.stem, error=str(error))
+        ink = ink.relabelled(labels.get(ink.name, ink.tokens))
+        yield ink if ink.tokens or ink.error else ink.replace(strokes=[], error=f"{path} has no label")
+
+
+def load_test_set(name: str, count: int | None = None) -> list[Ink]:
+    """Built-in examples (500 by default), or a CROHME set, labelled by the published captions where it has them."""
+    check_choice("test set", name, TEST_SETS)
+    if name == "typeset":
+        return typeset_examples("test", count or 500)
+    folder = crohme_folder(name.replace("crohme", "test"))
+    captions = folder.parent / "captions" / f"{folder.name}.txt"
+    return list(labelled_inks(folder, read_labels(captions) if captions.exists() else None))[:count]
+
+
+def evaluate(run: Run, data: Sequence[Ink] | Path | str, beam: int = 5, length_power: float = 1.0) -> pd.DataFrame:
+    """A row for each labelled ink, or for each InkML file in a folder. One that cannot be read counts as wrong."""
+    inks = list(labelled_inks(Path(data)) if isinstance(data, Path | str) else data)
+    if not any(ink.tokens for ink in inks):
+        raise WmlibError(
+            f"there is no labelled ink to evaluate{''.join(f': {ink.error}' for ink in inks[:1] if ink.error)}"
+        )
+    readings, rows = iter(run.read([ink for ink in inks if not ink.error], beam, length_power)), []
+    for trial, ink in enumerate(inks):
+        reading = None if ink.error else next(readings)
+        tokens, confidence = (reading.tokens, reading.confidence) if reading else ((), 0.0)
+        row = {"trial": trial, "name": ink.name, "reference": compact(ink.tokens), "prediction": compact(tokens)}
+        compared = compare_tokens(label_tokens(" ".join(tokens)), ink.tokens)
+        rows.append(row | {"confidence": confidence, **compared, "error": ink.error})
+    table = pd.DataFrame(rows)
+    return run.tagged(table.assign(accuracy=table.correct.astype(float)))
+
+
+def history_table(runs: Iterable[Run]) -> pd.DataFrame:
+    return pd.concat([run.tagged(run.history.drop(columns="seconds")) for run in runs], ignore_index=True)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Recording:
+    """One pass over one picture. Row `t` belongs to the step that writes `tokens[t]`, and the last token is `<end>`."""
+
+    tokens: tuple[str, ...]
+    image: Float[Tensor, "height width"]
+    stages: dict[str, Tensor]
+    attention: Float[Tensor, "layers heads tokens rows columns"]  # the cross-attention, laid on the encoder's grid
+    visible: Tensor  # (rows, columns): the cells that attention can fall on
+    own_ink: Float[Tensor, "tokens rows columns"]  # pixels of each token's own strokes, where those are known
+
+
+@torch.no_grad()
+def record(run: Run, ink: Ink) -> Recording:
+    """Every stage's activations while the decoder is given the ink's label, or without one its own reading."""
+    ink, canvas = ink if ink.tokens else ink.relabelled(run.read([ink])[0].tokens), run.config.drawing
+    device = next(run.model.parameters()).device
+    (images, strokes), numbers = render([ink], canvas, device), run.vocabulary.encode(ink.tokens)[:-1]
+    with capture(run.model) as stages:
+        memory = run.model.encoder(images)
+        run.model.decoder(torch.tensor([numbers], device=device), memory)
+    stages = {name: output[0].cpu() for name, output in stages.items()}
+    weights = torch.stack([output for name, output in stages.items() if name.endswith("cross_attention.weights")])
+    grid, cells = [side // canvas.stride for side in strokes.shape[1:]], memory.cells[0].cpu()
+    attention = torch.zeros(*weights.shape[:3], grid[0] * grid[1]).index_copy_(3, cells, weights).unflatten(3, grid)
+    visible = torch.zeros(grid[0] * grid[1], dtype=torch.bool).index_fill_(0, cells, True).view(grid)
+    owners = stroke_groups([ink], [[symbol.token for symbol in ink.symbols]])
+    own_ink = ink_by_cell(strokes.cpu(), owners, len(numbers), canvas.stride)[0].T.unflatten(1, grid)
+    return Recording((*ink.tokens, "<end>"), images[0, 0].cpu(), stages, attention, visible, own_ink)

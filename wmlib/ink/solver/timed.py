@@ -1,0 +1,43 @@
+"""The solver's time limit. SymPy works in another process, since only a process can be stopped at any point."""
+
+import math
+import re
+import threading
+from concurrent.futures import BrokenExecutor
+from functools import cache
+
+from loky import ProcessPoolExecutor
+
+from wmlib.core.errors import WmlibError
+from wmlib.ink.latex import normalise, parse
+from wmlib.ink.solver.answers import Solution, answer
+from wmlib.ink.solver.meaning import RefusalError
+
+_ONE_AT_A_TIME = threading.Lock()
+
+
+@cache
+def _worker() -> ProcessPoolExecutor:
+    worker = ProcessPoolExecutor(max_workers=1)
+    worker.submit(answer, parse("x+1=2"), None).result()  # starting is not charged to the first formula
+    return worker
+
+
+def solve(latex: str, unknown: str | None = None, seconds: float = 10.0) -> Solution:
+    """Evaluate, simplify or solve a formula, over the real numbers. Raises `LatexError` or `RefusalError` in words."""
+    if not 0 < seconds < math.inf:
+        raise WmlibError(f"the time limit is {seconds}: give a number of seconds above 0")
+    # The recogniser has no token for ln or exp, and writes their letters.
+    formula = parse(re.sub(r"(?<=\b[a-z]) (?=[a-z]\b)", "", " ".join(normalise(latex))))
+    with _ONE_AT_A_TIME:
+        pending = _worker().submit(answer, formula, unknown and re.sub(r"[\\{}]", "", unknown))
+        try:
+            return pending.result(seconds)
+        except TimeoutError:
+            raise RefusalError(f"it is too costly: SymPy had no answer after {seconds:g} s") from None
+        except BrokenExecutor:
+            raise RefusalError("it is too costly: SymPy's process was ended, perhaps for want of memory") from None
+        finally:
+            if not pending.done() or isinstance(pending.exception(), BrokenExecutor):
+                _worker().shutdown(kill_workers=True)
+                _worker.cache_clear()
