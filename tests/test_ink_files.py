@@ -60,7 +60,8 @@ def test_difference_coding_against_numpy(inkml, points):
 def test_the_segmentation_follows_the_mathml(inkml):
     def symbol(label, name, *traces):
         views = "".join(f'<traceView traceDataRef="{trace}"/>' for trace in traces)
-        return f'<traceGroup><annotation type="truth">{label}</annotation>{views}<annotationXML href="{name}"/></traceGroup>'
+        views += f'<annotationXML href="{name}"/>'
+        return f'<traceGroup><annotation type="truth">{label}</annotation>{views}</traceGroup>'
 
     mathml = '<mfrac xml:id="bar"><mn xml:id="up"/><mrow><mo xml:id="minus"/><mn xml:id="down"/></mrow></mfrac>'
     body = rf'<annotation typx="truth">$\frac 1{{-1}}$</annotation><annotationXML>{mathml}</annotationXML>'

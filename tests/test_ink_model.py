@@ -15,7 +15,7 @@ from wmlib.ink.training import build_recipe, recognition_loss
 from wmlib.ink.vocabulary import END, PAD, START, TOKENS, Vocabulary
 
 SPECIFIED = ink.Config(canvas=(32, 32), channels=(4, 4, 8), width=16, heads=2, layers=2, feedforward=24)
-WIDE = ink.preset("laptop", width=16, heads=2, feedforward=24)
+WIDE = ink.preset("laptop", width=16, heads=2, feedforward=24, coverage=1)
 
 
 def network(config, tokens=None, seed=0):
@@ -51,7 +51,7 @@ def test_a_layer_equals_torchs(config):
     theirs.linear1, theirs.linear2 = ours.feedforward[0], ours.feedforward[2]
     x, memory = torch.randn(2, 5, 16), stack(memories(7, 3))
     expected = theirs(x, memory.features, tgt_mask=~causal_mask(5), memory_key_padding_mask=~memory.present)
-    assert torch.allclose(ours(x, causal_mask(5), memory, {}), expected, atol=1e-5)
+    assert torch.allclose(ours(x, causal_mask(5), memory, {})[0], expected, atol=1e-5)
 
 
 def test_positions_follow_the_formula():
@@ -70,7 +70,7 @@ def test_the_specified_recipe():
     tokens = torch.tensor([[START, 20, 21, END], [START, 30, END, PAD]])
     p = model(images, tokens[:, :-1]).log_softmax(-1)
     expected = -(p[0, 0, 20] + p[0, 1, 21] + p[0, 2, END] + p[1, 0, 30] + p[1, 1, END])
-    assert torch.allclose(recognition_loss(model, SPECIFIED, images, tokens, None), expected)
+    assert torch.allclose(recognition_loss(model, SPECIFIED, images, tokens), expected)
 
 
 def test_the_wide_encoder_keeps_the_inked_cells():

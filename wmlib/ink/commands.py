@@ -25,7 +25,7 @@ def _chosen(run: Path | None) -> "ink.Run":
 
 def read_command(files: list[str], as_json: bool, solve: bool, beam: int, run: Path | None) -> int:
     check_count("the beam's width", beam)
-    paths = [str(path) for given in files for path in find_files(Path(given), pictures=True) or [given]]
+    paths = [path for given in files for path in [*map(str, find_files(Path(given), pictures=True))] or [given]]
     model, failed = _chosen(run), False
     for start in range(0, len(paths), _AT_ONCE):
         for line in _read(model, paths[start : start + _AT_ONCE], beam):

@@ -23,6 +23,7 @@ class Config:
     channels: Annotated[tuple[int, ...], "Channels of the CNN's stages"] = (64, 128, 256, 512, 512)
     blocks: Annotated[tuple[int, ...], "Residual blocks in each stage of a wide CNN"] = ()
     context_layers: Annotated[int, "Layers of self-attention among a wide CNN's cells"] = 0
+    coverage: Annotated[int, "How many of a wide decoder's last layers are told which cells have been read"] = 0
     width: Annotated[int, "The Transformer's d_model"] = 512
     heads: Annotated[int, "Attention heads"] = 8
     layers: Annotated[int, "Decoder layers"] = 4
@@ -47,6 +48,8 @@ class Config:
         for name in "width", "heads", "layers", "feedforward", "steps", "batch", "warm_up":
             check_count(name, getattr(self, name))
         check_count("context_layers", self.context_layers, least=0)
+        check_count("coverage", self.coverage, least=0)
+        check_count("layers, with this coverage,", self.layers, least=self.coverage + 1)
         check_count("the number of stages in channels", len(self.channels), least=2)
         if self.symbol_size is not None:
             check_count("symbol_size", self.symbol_size, least=4)
@@ -65,8 +68,8 @@ class Config:
             raise WmlibError("renamed and typeset are shares of crohme: use that dataset, and keep their sum within 1")
         if is_wide and len(self.blocks) != len(self.channels):
             raise WmlibError(f"blocks is {self.blocks}: give a number for each of the {len(self.channels)} stages")
-        if not is_wide and (self.blocks or self.context_layers or self.symbol_map):
-            raise WmlibError("blocks, context_layers and symbol_map belong to the wide network: set network to wide")
+        if not is_wide and (self.blocks or self.context_layers or self.coverage or self.symbol_map):
+            raise WmlibError("blocks, context_layers, coverage and symbol_map belong to the wide network alone")
 
     @property
     def drawing(self) -> Canvas:

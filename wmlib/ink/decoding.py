@@ -114,3 +114,25 @@ def _extend(
                     written, state = (*written, vocabulary.tokens[token]), vocabulary.moves(state)[0][token] or state
                 extended[place].append(_Beam(Reading(written, total), state, place * slots + slot, token))
     return extended
+
+
+@torch.inference_mode()
+def specified_beam_search(
+    decoder: Decoder, memory: Memory, vocabulary: Vocabulary, width: int = 5, keep_worst: bool = False
+) -> Reading:
+    """The specification's loop, for comparison: one picture, one beam at a time, no cache and no grammar.
+
+    It sorts in ascending order, which is `keep_worst`. That may never finish, and is stopped at 30 tokens.
+    """
+    beams = [([START], 0.0)]
+    for _ in range(30 if keep_worst else MAX_TOKENS):
+        candidates = [beam for beam in beams if beam[0][-1] == END]
+        if len(candidates) == len(beams):
+            break
+        for numbers, total in (beam for beam in beams if beam[0][-1] != END):
+            logits = decoder(torch.tensor([numbers], device=memory.features.device), memory)[0, -1]
+            scores, tokens = (part.tolist() for part in logits.log_softmax(-1).topk(width))
+            candidates += [([*numbers, token], total + score) for token, score in zip(tokens, scores, strict=True)]
+        beams = sorted(candidates, key=lambda beam: beam[1], reverse=not keep_worst)[:width]
+    numbers, total = beams[0]
+    return Reading(tuple(vocabulary.tokens[number] for number in numbers[1:] if number != END), total)

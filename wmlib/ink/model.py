@@ -12,7 +12,7 @@ from torch.nn import functional
 from wmlib.ink.config import Config
 from wmlib.ink.vocabulary import TOKENS
 
-# The keys and values that each attention has computed so far, by attention.
+# What each attention (keys and values) and each coverage (its sum) has computed so far. The batch is axis 1.
 Cache = dict[nn.Module, Tensor]
 
 
@@ -45,49 +45,78 @@ class Attention(nn.Module):
     def keys_and_values(self, source: Float[Tensor, "batch keys width"]) -> Float[Tensor, "2 batch heads keys each"]:
         return self.key_value(source).unflatten(-1, (2, self.heads, -1)).permute(2, 0, 3, 1, 4).contiguous()
 
-    def forward(self, x: Tensor, keys_and_values: Tensor, visible: Tensor | None) -> Tensor:
+    def forward(self, x: Tensor, keys_and_values: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
+        """The result and the weights. `bias` is added to the scores: minus infinity hides a key."""
         keys, values = keys_and_values
         # The beams of a picture become more queries of its one set of keys.
         queries = self.query(x).view(len(keys), -1, self.heads, keys.shape[-1]).transpose(1, 2)
-        scores = (queries / math.sqrt(keys.shape[-1])) @ keys.mT
-        if visible is not None:
-            scores = scores + torch.where(visible, 0.0, -math.inf)
-        weights = self.weights(scores.softmax(-1))
-        return self.out((weights @ values).transpose(1, 2).reshape(x.shape))
+        weights = self.weights(((queries / math.sqrt(keys.shape[-1])) @ keys.mT + bias).softmax(-1))
+        return self.out((weights @ values).transpose(1, 2).reshape(x.shape)), weights
+
+
+class Coverage(nn.Module):
+    """Steers attention from the cells that the layer below looked at in earlier steps, so that none is read twice."""
+
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        self.gates, self.read = nn.Linear(width, 2 * heads), nn.Identity()
+
+    def forward(self, x: Tensor, below: Float[Tensor, "batch heads queries cells"], cache: Cache) -> Tensor:
+        """Each step decides how much each head below counts as reading, and how far each head here shuns it."""
+        counts, shuns = self.gates(x).view(len(below), -1, 2, below.shape[1], 1).permute(2, 0, 3, 1, 4)
+        now = (counts.sigmoid() * below).sum(1).view(*x.shape[:2], -1)
+        so_far = now.cumsum(1) + (cache[self][0] if self in cache else 0)
+        cache[self] = so_far[None, :, -1:]
+        read = self.read((2 * (so_far - now)).tanh())
+        return -3 * (1 + shuns) * read.view(len(below), 1, *below.shape[2:])
 
 
 class Layer(nn.Module):
     """Self-attention, cross-attention (if it `reads` a memory) and a feed-forward block, each with a residual."""
 
-    def __init__(self, config: Config, reads: bool = True) -> None:
+    def __init__(self, config: Config, reads: bool = True, covers: bool = False) -> None:
         super().__init__()
         width, self.norm_first = config.width, config.network == "wide"
         self.self_attention = Attention(width, config.heads)
         self.cross_attention = Attention(width, config.heads) if reads else None
+        self.coverage = Coverage(width, config.heads) if covers else None
         self.feedforward = nn.Sequential(
             nn.Linear(width, config.feedforward), nn.ReLU(), nn.Linear(config.feedforward, width)
         )
         self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(2 + reads))
         self.dropout = nn.Dropout(config.dropout)
 
-    def forward(self, x: Tensor, visible: Tensor | None, memory: Memory | None, cache: Cache) -> Tensor:
-        def look_back(x: Tensor) -> Tensor:
-            known = self.self_attention.keys_and_values(x)
-            if self.self_attention in cache:
-                known = torch.cat([cache[self.self_attention], known], dim=3)
-            cache[self.self_attention] = known
-            return self.self_attention(x, known, visible)
+    def forward(
+        self, x: Tensor, visible: Tensor, memory: Memory | None, cache: Cache, below: Tensor | None = None
+    ) -> tuple[Tensor, Tensor | None]:
+        """The new `x`, and the cross-attention's weights. `below` is those of the layer before."""
+        given = self.before(0, x)
+        known = self.self_attention.keys_and_values(given)
+        if self.self_attention in cache:
+            known = torch.cat([cache[self.self_attention], known], dim=3)
+        cache[self.self_attention] = known
+        x, weights = self.after(0, x, self.self_attention(given, known, _hiding(visible))[0]), None
 
-        def read(x: Tensor) -> Tensor:
-            assert memory and self.cross_attention
+        if memory and self.cross_attention:
             if self.cross_attention not in cache:
                 cache[self.cross_attention] = self.cross_attention.keys_and_values(memory.features)
-            return self.cross_attention(x, cache[self.cross_attention], memory.present[:, None, None])
+            given, bias = self.before(1, x), _hiding(memory.present[:, None, None])
+            if self.coverage:
+                bias = bias + self.coverage(given, below, cache)
+            read, weights = self.cross_attention(given, cache[self.cross_attention], bias)
+            x = self.after(1, x, read)
+        return self.after(-1, x, self.feedforward(self.before(-1, x))), weights
 
-        blocks = [look_back, *[read] * bool(self.cross_attention), self.feedforward]
-        for block, norm in zip(blocks, self.norms, strict=True):
-            x = x + self.dropout(block(norm(x))) if self.norm_first else norm(x + self.dropout(block(x)))
-        return x
+    def before(self, block: int, x: Tensor) -> Tensor:
+        return self.norms[block](x) if self.norm_first else x
+
+    def after(self, block: int, x: Tensor, change: Tensor) -> Tensor:
+        x = x + self.dropout(change)
+        return x if self.norm_first else self.norms[block](x)
+
+
+def _hiding(visible: Tensor) -> Tensor:
+    return torch.where(visible, 0.0, -math.inf)
 
 
 def _convolution(inputs: int, outputs: int, side: int = 3, stride: int = 1, bias: bool = False) -> list[nn.Module]:
@@ -147,7 +176,7 @@ class WideEncoder(nn.Module):
         row_and_column = torch.stack([cells // grid.shape[3], cells % grid.shape[3]], dim=-1)
         x = self.positioned(x + sinusoids(row_and_column, x.shape[-1] // 2, base=100.0).flatten(-2))
         for layer in self.context:
-            x = layer(x, present[:, None, None], None, {})
+            x, _ = layer(x, present[:, None, None], None, {})
         return Memory(self.norm(x), present, cells)
 
 
@@ -155,7 +184,7 @@ class Decoder(nn.Module):
     def __init__(self, config: Config, tokens: int) -> None:
         super().__init__()
         self.embedding, self.positioned = nn.Embedding(tokens, config.width), nn.Identity()
-        self.layers = nn.ModuleList(Layer(config) for _ in range(config.layers))
+        self.layers = nn.ModuleList(Layer(config, covers=n <= config.coverage) for n in range(config.layers, 0, -1))
         self.norm = nn.LayerNorm(config.width) if config.network == "wide" else nn.Identity()
         self.logits = nn.Linear(config.width, tokens)
 
@@ -166,16 +195,17 @@ class Decoder(nn.Module):
         new, cache = tokens.shape[1], {} if cache is None else cache
         positions = torch.arange(seen, seen + new, device=tokens.device)
         x = self.positioned(self.embedding(tokens) + sinusoids(positions, self.embedding.embedding_dim))
-        visible = causal_mask(new, seen).to(tokens.device) if new > 1 else None
+        visible, weights = causal_mask(new, seen).to(tokens.device), None
         for layer in self.layers:
-            x = layer(x, visible, memory, cache)
+            x, weights = layer(x, visible, memory, cache, weights)
         return self.logits(self.norm(x))
 
     def follow(self, cache: Cache, pictures: Tensor | None, rows: Tensor) -> None:
         """Keep the cache of these pictures (or all) and these rows of tokens, in this order."""
-        for name, attention in self.named_modules():
-            if attention in cache and (kept := rows if name.endswith("self_attention") else pictures) is not None:
-                cache[attention] = cache[attention].index_select(1, kept)
+        by_picture = {layer.cross_attention for layer in self.layers}
+        for owner, tensor in cache.items():
+            if (kept := pictures if owner in by_picture else rows) is not None:
+                cache[owner] = tensor.index_select(1, kept)
 
 
 class Recogniser(nn.Module):

@@ -13,6 +13,7 @@ _SLIM = Config(
     channels=(16, 48, 96),
     blocks=(0, 1, 1),
     context_layers=2,
+    coverage=2,
     width=128,
     heads=4,
     layers=3,
@@ -25,7 +26,9 @@ _SLIM = Config(
     rate=0.012,
     symbol_map=1.0,
 )
-_TINY = _SLIM.replace(channels=(8, 32, 64), blocks=(0, 0, 1), context_layers=1, width=64, layers=2, feedforward=192)
+_TINY = _SLIM.replace(
+    channels=(8, 32, 64), blocks=(0, 0, 1), context_layers=1, coverage=1, width=64, layers=2, feedforward=192
+)
 _PRESETS = {
     "small": Config(width=256, heads=4, layers=2, feedforward=1024),
     "default": Config(),
@@ -43,7 +46,7 @@ _PRESETS = {
         steps=16_000,
         batch=128,
     ),
-    "smoke": _TINY.replace(steps=5, batch=2, warm_up=1, context_layers=0, layers=1),
+    "smoke": _TINY.replace(steps=5, batch=2, warm_up=1, context_layers=0),
     "laptop": _TINY.replace(steps=1470, batch=32, warm_up=20, rate=0.02, symbol_size=12),
     "paper": _SLIM.replace(dataset="crohme", renamed=0.3, typeset=0.5),
 }

@@ -1,6 +1,6 @@
 """A trained recogniser, and how it reads."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -24,12 +24,11 @@ SHIPPED = Path(__file__).parent / "shipped"
 _DECODED_AT_ONCE = 100
 
 
-@torch.inference_mode()
-def encode(model: Recogniser, inks: Sequence[Ink], canvas: Canvas) -> Iterator[Memory]:
+@torch.no_grad()
+def encode(model: Recogniser, inks: Sequence[Ink], canvas: Canvas) -> Memory:
     """One at a time, so that no picture is padded and no reading depends on its neighbours in the batch."""
     device = next(model.parameters()).device
-    for ink in inks:
-        yield model.encoder(render([ink], canvas, device).images)
+    return stack([model.encoder(render([ink], canvas, device).images) for ink in inks])
 
 
 def read_inks(
@@ -39,7 +38,7 @@ def read_inks(
     readings: dict[int, list[Reading]] = {}
     for start in range(0, len(inks), _DECODED_AT_ONCE):
         chosen = order[start : start + _DECODED_AT_ONCE]
-        memory = stack(list(encode(model, [inks[number] for number in chosen], canvas)))
+        memory = encode(model, [inks[number] for number in chosen], canvas)
         readings |= zip(chosen, beam_search(model.decoder, memory, vocabulary, **search), strict=True)
     return [readings[number] for number in range(len(inks))]
 
@@ -69,6 +68,10 @@ class Run(runs.TaggedRun):
                 raise WmlibError(f"cannot read ink {ink.name or number}: {error}") from error
         search = {"width": beam, "length_power": length_power, "max_tokens": max_tokens}
         return [best for best, *_ in read_inks(self.model, inks, self.config.drawing, self.vocabulary, **search)]
+
+    def encode(self, inks: Sequence[Ink]) -> Memory:
+        """What the decoder reads, as one batch for `beam_search`."""
+        return encode(self.model, inks, self.config.drawing)
 
 
 def load_run(path: Path | str, model: Builder | None = None) -> Run:

@@ -73,14 +73,16 @@ def build_recipe(network: Recogniser, config: Config) -> tuple[list[Optimizer], 
         return [adam], InverseSquareRoot(config.steps, warm_up, log_every=log_every)
     hidden, others = list[Tensor](), list[Tensor]()
     for name, weight in network.named_parameters():  # Muon suits the matrices that face neither input nor output
-        is_outer = any(part in name for part in ("stage1.0", "embedding", "logits", "symbol_map"))
+        is_outer = any(part in name for part in ("stage1.0", "embedding", "logits", "symbol_map", "gates"))
         (others if weight.ndim < 2 or is_outer else hidden).append(weight)
     muon = Muon(hidden, config.rate, momentum=0.93, weight_decay=config.decay)
     adamw = AdamW(others, config.rate / 3, betas=(0.9, 0.99), weight_decay=0.0)
     return [muon, adamw], Schedule(config.steps, warm_up, cool_down=0.75, log_every=log_every)
 
 
-def recognition_loss(network: Recogniser, config: Config, images: Tensor, tokens: Tensor, symbols: Tensor) -> Tensor:
+def recognition_loss(
+    network: Recogniser, config: Config, images: Tensor, tokens: Tensor, symbols: Tensor | None = None
+) -> Tensor:
     """Cross-entropy over the tokens that are not padding: their sum as specified, and otherwise their mean."""
     memory = network.encoder(images)
     logits, targets = network.decoder(tokens[:, :-1], memory).flatten(0, 1), tokens[:, 1:].flatten()
@@ -88,7 +90,7 @@ def recognition_loss(network: Recogniser, config: Config, images: Tensor, tokens
         loss = functional.cross_entropy(logits, targets, ignore_index=PAD, reduction="sum")
     else:
         loss = functional.cross_entropy(logits, targets, ignore_index=PAD, label_smoothing=_SMOOTHING)
-    if config.symbol_map and isinstance(network.encoder, WideEncoder):
+    if config.symbol_map and symbols is not None and isinstance(network.encoder, WideEncoder):
         ink = symbols.take_along_dim(memory.cells[..., None], dim=1)[memory.present]
         named = network.encoder.symbol_map(memory.features[memory.present]).log_softmax(-1)
         loss = loss - config.symbol_map * (ink * named).sum() / ink.sum().clamp(min=1)

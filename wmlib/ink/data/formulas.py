@@ -71,7 +71,7 @@ class _Grammar:
         if self.chance(0.02):
             a, b, dots = *self.letters[:2], self.pick([r", \ldots ,", r"+ \cdots +"])
             return self.pick([rf"{self.pick(commands('forall exists'))} {a} \in {b}", f"{a} {dots} {self.term(1)}"])
-        return self.sum(0) + (f" {self.pick(_RELATIONS)} {self.sum(self.pick((0, 1)))}" if self.chance(0.6) else "")
+        return self.sum(0) + (f" {self.pick(_RELATIONS)} {self.sum(self.pick((0, 1)))}" if self.chance(0.63) else "")
 
 
 class Substitutes:

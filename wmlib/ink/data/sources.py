@@ -30,7 +30,8 @@ def typeset_examples(split: str = "test", count: int = 500) -> list[Ink]:
     """Seeded built-in examples. No formula and no writer is in two splits."""
     check_choice("split", split, WRITERS)
     check_count("count", count)
-    inks = (_built_in(Random(f"{split} {number}"), split) for number in range(count))
+    random = Random(split)
+    inks = (_built_in(random, split) for _ in range(count))
     return [ink.replace(name=f"{split} {number}, {ink.name}") for number, ink in enumerate(inks)]
 
 
