@@ -53,7 +53,7 @@ def test_read_takes_a_folder_and_prints_columns(call, inkml, tmp_path):
 def test_solve(call):
     assert call("solve", "-x+1=0") == (0, ["x = 1"], [])
     assert call("solve", "--", "-2", "+", "5") == (0, ["3"], [])
-    assert json.loads(call("solve", "--json", "--for", "y", "x=2y")[1][0])["solution"] == "y = x/2"
+    assert json.loads(call("solve", "--json", "--for", "y", "x=2y")[1][0])["solution"] == "y = x/2 (for general x)"
     code, out, (line,) = call("solve", "9^{9^{9}}")
     assert (code, out) == (1, [])
     assert line.startswith("wmlib: cannot solve 9^{9^{9}}: it is too costly")
@@ -96,7 +96,8 @@ def scored(call, tmp_path, predictions, references=REFERENCES):
         PREDICTIONS,
         "\ufeff" + PREDICTIONS.replace("\n", " \r\n\r\n"),
         PREDICTIONS.replace("\t", "  "),
-        "name\tLaTeX\n" + PREDICTIONS.replace("\t", ".inkml\t"),
+        PREDICTIONS.replace("2\n", "2\t0.93\n"),
+        "Results of May\nname\tLaTeX\n# checked\n" + PREDICTIONS.replace("\t", ".inkml\t"),
         "".join('"' + line.replace("\t", '"\t"') + '"\t\n' for line in PREDICTIONS.splitlines()),
         "\n".join(json.dumps({"file": f"in/{line[0]}.png", "latex": line[2:]}) for line in PREDICTIONS.splitlines()),
     ],
@@ -115,7 +116,7 @@ def test_score_as_counted_by_hand(call, tmp_path, saved):
         ("a\tx\na\ty\n", REFERENCES, "line 2: 'a' is named a second time"),
         (PREDICTIONS.replace("\t", ","), REFERENCES, "a name, a tab, then the LaTeX"),
         (PREDICTIONS.encode("utf-16"), REFERENCES, "not UTF-8"),
-        ("a\tx\t0.9\n", REFERENCES, "more than two columns"),
+        ("a\tx\ty\n", REFERENCES, "more than two columns"),
         (PREDICTIONS, "", "has no labels"),
         (PREDICTIONS, "a\n", "has no LaTeX"),
     ],

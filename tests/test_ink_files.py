@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from PIL import Image, ImageDraw, ImageOps
+from PIL import Image, ImageChops, ImageDraw, ImageOps
 from scipy.spatial.distance import directed_hausdorff
 
 from wmlib import WmlibError, ink
@@ -25,6 +25,8 @@ def strokes(path):
         "<trace>1 2, 4 6, 9 -1</trace>",
         "<trace>\n1.0\t2e0 ,4 6,\n+9-1,\n</trace>",
         channels("TYX") + "<trace>0 2 1, 1 6 4, 2 -1 9</trace>",
+        channels("XY").replace('"Y"', '"Y" orientation="-ve"') + "<trace>1 -2, 4 -6, 9 1</trace>",
+        channels("YX") + '<trace contextRef="#DefaultContext">1 2, 4 6, 9 -1</trace>',
         channels("XYF") + "<trace>1 2, 4 6, 9 -1</trace>",
         "<trace>1 2,'3'4,5-7</trace>",
         "<trace>1 2,'3'4,\"2\"-11</trace>",
@@ -83,6 +85,7 @@ def test_the_segmentation_follows_the_mathml(inkml):
         ("<trace>1 1e999</trace>", "not a finite number"),
         ("<trace>1 two</trace>", "not made of numbers"),
         ("<trace>1 2, 3</trace>", "too few values"),
+        ("<trace>1 2 4 6 9 1</trace>", "commas between points"),
         (channels("XT") + "<trace>1 2</trace>", "lack X or Y"),
         ('<trace contextRef="#lost">1 2</trace>', "refers to nothing"),
         ('<context id="a" contextRef="#a"/><trace>1 2</trace>', "in a circle"),
@@ -139,7 +142,17 @@ def upright_by_exif(path):
     drawn().rotate(90, expand=True).save(path, "JPEG", exif=exif)
 
 
+def with_a_glint(path):
+    picture = drawn().point(lambda level: 90 + level * 70 // 255)
+    picture.putpixel((5, 5), 255)
+    picture.save(path)
+
+
+SHADED = Image.linear_gradient("L").point(lambda level: 170 + level // 4)
 PICTURES = {
+    "glint.png": with_a_glint,
+    "shaded.png": lambda path: ImageChops.multiply(drawn(), SHADED.resize(drawn().size)).save(path),
+    "window.png": lambda path: ImageOps.expand(ImageOps.invert(drawn()).convert("RGBA"), 60, (0, 0, 0, 0)).save(path),
     "plain.png": lambda path: drawn().save(path),
     "photo.JPG": lambda path: ImageOps.colorize(drawn(), "navy", "wheat").save(path, quality=60),
     "board.png": lambda path: ImageOps.colorize(drawn(), "white", "darkgreen").save(path),
@@ -165,6 +178,7 @@ def test_a_picture_comes_back_as_the_ink_that_it_was_drawn_from(tmp_path, name):
     [
         (Image.new("RGB", (40, 30), "grey"), "blank"),
         (Image.new("RGBA", (40, 30)), "blank"),
+        (SHADED, "blank"),
         (Image.fromarray(np.random.default_rng(0).integers(256, size=(300, 400), dtype=np.uint8)), "too busy"),
         (Image.new("1", (8000, 7000)), "over 50,000,000 pixels"),
     ],

@@ -52,13 +52,13 @@ def test_a_stored_run_of_format_1_opens_whole():
     run = ink.load_run(STORED)
     torch.manual_seed(0)
     logits = run.model(torch.rand(1, 1, 32, 32), torch.tensor([[1, 20]]))
-    assert logits[0, 1, :3].tolist() == pytest.approx(LOGITS, abs=1e-3)
-    assert (run.config.network, len(run.history), len(run.vocabulary)) == ("specified", 2, VOCAB)
+    assert logits[0, 1, :3].tolist() == pytest.approx([-0.3792, -0.5726, -0.7115], abs=1e-3)
+    assert (run.config.network, len(run.history), len(run.vocabulary)) == ("specified", 2, 111)
 
 
 def test_the_revision_is_raised_when_results_change(ink_run):
     """If this fails because the data or the training changed, raise the revision and renew these numbers."""
-    darkness, of_specified, of_wide = {1: PINNED}[REVISIONS["ink"]]
+    darkness, of_specified, of_wide = {1: (13566.7, 87.27, 9.35)}[REVISIONS["ink"]]
     images = ink.render(typeset_examples("train", 20), ink_run.config.drawing).images
     assert images.sum().item() == pytest.approx(darkness, rel=1e-3)
     assert ink.train(TINY.replace(dropout=0.0, warm_up=50))[0].history.loss.iloc[-1] == pytest.approx(

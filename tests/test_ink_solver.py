@@ -35,7 +35,17 @@ def solved(latex, unknown=None):
         (r"\frac{x^2-1}{x-1}=2", "equation", "no real solution"),
         (r"\cos x=1", "equation", "x = 2*pi*n, for any integer n"),
         (r"x=1\pm2", "equation", "x = 3 with the upper signs; x = -1 with the lower"),
-        ("y=mx+c", "equation", "x = (-c + y)/m"),
+        ("y=mx+c", "equation", "x = (-c + y)/m (for general c, m, y)"),
+        ("y=x^3, y=8", "system", "x = 2, y = 8 (there may be others)"),
+        (r"\sqrt[3]{x}=x", "equation", "x = -1 or x = 0 or x = 1"),
+        (r"\ln(x^2-6)=\ln x", "equation", "x = 3"),
+        (r"x\sqrt{x-1}=0", "equation", "x = 1"),
+        (r"\log_2x+\log_2(x-2)=3", "equation", "x = 4"),
+        (r"x^{\frac23}=4", "equation", "x = -8 or x = 8"),
+        ("x^5=x+1", "equation", "x ≈ 1.1673040"),
+        (r"\sum_{k=1}^nk=55", "equation", "n = 10"),
+        (r"1000\cdot1.005^{360}", "arithmetic", "≈ 6022.5752"),
+        ("sqrt(9+16)", "arithmetic", "5"),
         ("x+y=3, x-y=1", "system", "x = 2, y = 1"),
         ("x+y=3, x+y=4", "system", "no real solution"),
         (r"1<2x+1\leq7", "inequality", "0 < x <= 3"),
@@ -47,7 +57,9 @@ def solved(latex, unknown=None):
         (r"\lim_{x\to0^-}\frac1x", "limit", "-oo"),
         (r"\int_0^1\int_0^2xy+1\,dx\,dy", "integral", "3"),
         (r"\int\frac{2x\,dx}{x^2+1}", "integral", "log(x**2 + 1) + C"),
-        (r"\frac{d}{dx}x^3", "derivative", "3*x**2"),
+        ("||x|-1|=2", "equation", "x = -3 or x = 3"),
+        (r"\frac{d}{dx}x^2+\frac{d}{dx}(x^3)+x", "derivative", "3*x*(x + 1)"),
+        (r"\frac{d}{dx}x^2+3x", "derivative", "2*x + 3"),
     ],
 )
 def test_known_answers(latex, kind, text):
@@ -73,7 +85,7 @@ def test_a_cubic_with_three_irrational_roots():
 
 
 def test_the_unknown_can_be_chosen():
-    assert ink.solve(r"F=m\alpha", unknown=r"\alpha").text == "alpha = F/m"
+    assert ink.solve(r"F=m\alpha", unknown=r"\alpha").text == "alpha = F/m (for general F, m)"
     with pytest.raises(ink.RefusalError, match="q is not an unknown"):
         solved("x=1", "q")
 
@@ -89,12 +101,18 @@ def test_a_wrong_answer_from_sympy_fails_the_check(monkeypatch):
     [
         ("9^{9^{9}}", "too costly"),
         ("(10^{10})!", "too costly"),
-        (r"10^{3999}\cdot10^{3999}", "too long to write"),
+        (r"\sin\pi/6", "add brackets"),
+        (r"\sin x e^x", "add brackets"),
+        ("0.333...", "dots"),
+        ("2^-1", "needs braces"),
+        ("y=x^5, y=x+1", "SymPy found no real solution that"),
+        (r"\sum_{k=5}^1k", "the lower one first"),
+        ("a_n=2n", "index of a sequence"),
         ("1/0", "divides by zero"),
         (r"\tan\frac\pi2", "undefined"),
         (r"\lim_{x\to0}\frac{|x|}{x}", "does not exist"),
         (r"\cos x=x", "no closed form"),
-        (r"\sin x>0", "check by substitution"),
+        (r"\tan x>3", "one period only"),
         (r"\sum_{i=1}^n x_i", "sequence x_{i} is not defined"),
         ("f(x)=2x", "function that is not defined"),
         (r"1+\cdots+n", "dots"),
@@ -120,3 +138,10 @@ def test_the_time_limit_stops_the_work_and_the_next_formula_is_solved():
     with pytest.raises(ink.RefusalError, match=r"no answer after 0\.3 s"):
         ink.solve("(x+1)^{999999}=x", seconds=0.3)
     assert ink.solve("l n x = 0").text == "x = 1"
+
+
+def test_what_people_type_at_a_calculator():
+    assert ink.solve("cos(pi/3)").text == "1/2 = 0.5"
+    for typed in "1 1/2", "1.5e-3":
+        with pytest.raises(ink.RefusalError, match="two readings"):
+            ink.solve(typed)

@@ -170,7 +170,7 @@ def _add_ink(commands: Any, argv: Sequence[str]) -> None:
         job.add_argument("--beam", type=int, default=5, help="the beam's width; 1 is greedy (default: 5)")
         job.add_argument("--run", type=Path, help="your own trained run, in place of the shipped one")
     for job in evaluate, score:
-        job.add_argument("--out", type=Path, help="a CSV file for the table, with a row for each expression")
+        job.add_argument("--out", type=Path, help="a .csv file for the table, with a row for each expression")
     for job in read, solve, evaluate, score:
         job.add_argument("--json", dest="as_json", action="store_true", help="print JSON, a line for each result")
 

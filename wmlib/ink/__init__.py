@@ -21,8 +21,8 @@ if TYPE_CHECKING:
     from wmlib.ink.presets import preset, test_sets
     from wmlib.ink.run import Run, load_run, shipped_run
     from wmlib.ink.scoring import rates, read_labels, score
-    from wmlib.ink.solver.answers import Solution
     from wmlib.ink.solver.meaning import RefusalError
+    from wmlib.ink.solver.solution import Solution
     from wmlib.ink.solver.timed import solve
     from wmlib.ink.training import train
 
@@ -74,7 +74,7 @@ __getattr__ = on_first_use(
         "presets": "preset test_sets",
         "run": "Run load_run shipped_run",
         "scoring": "rates read_labels score",
-        "solver.answers": "Solution",
+        "solver.solution": "Solution",
         "solver.meaning": "RefusalError",
         "solver.timed": "solve",
         "training": "train",

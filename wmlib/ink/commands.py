@@ -100,5 +100,7 @@ def _report(table: pd.DataFrame, as_json: bool, out: Path | None) -> None:
         "Token error rate {token_error_rate:.2f}%."
     )
     print(json.dumps(rates) if as_json else template.format(**rates))
+    if out and out.suffix.lower() != ".csv":  # which also keeps a slip from replacing the labels
+        raise WmlibError(f"--out is {out}: give a name that ends in .csv")
     if out:
         write_csv(out, table)

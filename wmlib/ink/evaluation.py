@@ -1,5 +1,6 @@
 """Tidy tables and recordings from a trained recogniser."""
 
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,11 +34,15 @@ def labelled_inks(folder: Path, references: Mapping[str, str] | None = None) -> 
     if not paths:
         raise WmlibError(f"{folder} is no folder with InkML files in it. Pictures need a file of references")
     labels = {name: tuple(label_tokens(latex)) for name, latex in (references or {}).items()}
-    by_name = {path.stem: path for path in paths}
-    if references is not None and (twin := next((p for p in paths if by_name[p.stem] != p and p.stem in labels), None)):
-        raise WmlibError(f"{twin} and {by_name[twin.stem]} share a name, and so a reference: move one of them")
-    for name in labels.keys() - by_name.keys():
-        yield Ink([], labels[name], name=name, error=f"{folder} has no file named {name}")
+    if references is not None:
+        if unlisted := [path for path in paths if path.stem not in labels]:
+            warnings.warn(f"files with no reference are left out: {len(unlisted)}, such as {unlisted[0]}", stacklevel=2)
+        paths = [path for path in paths if path.stem in labels]
+        by_name = {path.stem: path for path in paths}
+        if twin := next((path for path in paths if by_name[path.stem] != path), None):
+            raise WmlibError(f"{twin} and {by_name[twin.stem]} share a name, and so a reference: move one of them")
+        for name in sorted(labels.keys() - by_name.keys()):
+            yield Ink([], labels[name], name=name, error=f"{folder} has no file named {name}")
     for path in paths:
         try:
             ink = load_ink(path)

@@ -48,6 +48,7 @@ _SPELLINGS = {
     r"\times": "* \N{MULTIPLICATION SIGN}",
     r"\cdot": "· ⋅",
     r"\div": "÷",
+    r"\%": "%",
     r"\pm": "±",
     r"\infty": "∞",
     r"\rightarrow": r"\to →",

@@ -23,6 +23,7 @@ def plot_ink(
             colour = PALETTE[owners[number] % len(PALETTE)] if by_symbol and number in owners else "black"
             panel.plot(*stroke.T, color=colour, lw=1.3, marker=".", ms=1.3, markevery=[0])
         panel.set_title(plain(title), fontsize=8)
+        panel.margins(0.1)
         panel.set_aspect("equal", "datalim")
         panel.invert_yaxis()
         panel.axis("off")

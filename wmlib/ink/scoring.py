@@ -1,6 +1,7 @@
 """Scoring readings against references, by exact match of their tokens."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from wmlib.ink.data.files import is_inkml
 from wmlib.ink.latex import LatexError, label_tokens
 
 MAX_BYTES = 50_000_000
-_HEADINGS = ("latex", "label", "truth", "prediction", "reference", "caption")
+_HEADINGS = ("latex", "label", "truth", "prediction", "reference", "caption", "formula", "expression")
 
 
 def _tokens(latex: str) -> list[str]:
@@ -50,7 +51,7 @@ def rates(table: pd.DataFrame) -> dict[str, float]:
 
 
 def read_labels(path: Path | str, allow_empty: bool = False) -> dict[str, str]:
-    """Lines of a name, a tab and LaTeX, or the lines of `wmlib ink read --json`. A name may be that of its file."""
+    """Lines of a name, a tab and LaTeX, or the lines of `wmlib ink read`. A name may be that of its file."""
     path, labels = Path(path), dict[str, str]()
     if path.stat().st_size > MAX_BYTES:
         raise WmlibError(f"{path} is over the limit of {MAX_BYTES:,} bytes")
@@ -60,7 +61,10 @@ def read_labels(path: Path | str, allow_empty: bool = False) -> dict[str, str]:
         raise WmlibError(f"{path} is not UTF-8 text: save it again as that") from error
     for number, line in enumerate(lines, 1):
         name, latex = _fields(line.strip(), f"{path}, line {number}")
-        if not name or (not labels and latex.lower() in _HEADINGS):
+        if number <= 5 and latex.lower() in _HEADINGS:
+            labels.clear()  # what stood above the heading was a title
+            continue
+        if not name:
             continue
         if name in labels:
             raise WmlibError(f"{path}, line {number}: {name!r} is named a second time")
@@ -75,6 +79,8 @@ def read_labels(path: Path | str, allow_empty: bool = False) -> dict[str, str]:
 def _fields(line: str, where: str) -> tuple[str, str]:
     if "\0" in line:
         raise WmlibError(f"{where} is not UTF-8 text: save it again as that")
+    if line.startswith("#"):
+        return "", ""
     if line.startswith("{"):
         try:
             entry = json.loads(line)
@@ -83,6 +89,6 @@ def _fields(line: str, where: str) -> tuple[str, str]:
             raise WmlibError(f"{where} is not a line of wmlib ink read --json") from error
     fields = [field.strip(' "') for field in (line.split("\t") if "\t" in line else line.split(maxsplit=1))]
     name, latex, *more = [*filter(None, fields), "", ""]
-    if any(more):
+    if any(more) and not re.fullmatch(r"[01]\.\d\d", more[0]):  # wmlib ink read prints a confidence there
         raise WmlibError(f"{where} has more than two columns: keep the name and the LaTeX")
     return Path(name).stem if is_inkml(Path(name)) or is_picture(Path(name)) else name, latex

@@ -17,7 +17,9 @@ def load_ink(path: Path | str) -> Ink:
     """A file that ends in `.inkml` or `.xml` is read as InkML, and any other as a picture."""
     path = Path(path)
     if not path.is_file():
-        raise WmlibError(f"cannot read {path}: {'it is a folder' if path.is_dir() else 'there is no such file'}")
+        raise WmlibError(
+            f"cannot read {path}: {'it is a folder, with no ink to read' if path.is_dir() else 'there is no such file'}"
+        )
     return read_inkml(path) if is_inkml(path) else trace_picture(path)
 
 

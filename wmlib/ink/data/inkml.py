@@ -72,7 +72,9 @@ def _default_channels(root: Element) -> list[str]:
 
 
 def _names(trace_format: Element) -> list[str]:
-    return [channel.get("name", "").upper() for channel in trace_format.iter("channel")]
+    """A channel that runs backwards gets a minus sign."""
+    channels = trace_format.iter("channel")
+    return ["-" * (channel.get("orientation") == "-ve") + channel.get("name", "").upper() for channel in channels]
 
 
 def _referred(element: Element, attribute: str, ids: Ids) -> Element | None:
@@ -90,7 +92,7 @@ def _channels(element: Element, ids: Ids, inherited: list[str]) -> list[str]:
                 return _names(declared)
         links = (_referred(element, name, ids) for name in ("traceFormatRef", "inkSourceRef", "contextRef"))
         if (linked := next((link for link in links if link is not None), None)) is None:
-            return inherited
+            return ["X", "Y"] if element.get("contextRef") == "#DefaultContext" else inherited
         element = linked
     raise WmlibError("its contexts refer to each other in a circle")
 
@@ -106,12 +108,18 @@ def _traces(group: Element, ids: Ids, channels: list[str]) -> Iterator[tuple[Ele
 
 
 def _points(text: str | None, channels: list[str]) -> np.ndarray:
+    directions = [-1 if f"-{axis}" in channels else 1 for axis in "XY"]
+    channels = [name.lstrip("-") for name in channels]
     if not {"X", "Y"} <= {*channels}:
         raise WmlibError(f"its channels ({', '.join(channels)}) lack X or Y")
     points = [_values(point) for point in (text or "").split(",") if point.strip()]
     if min(map(len, points)) <= max(map(channels.index, "XY")):
         raise WmlibError(f"a point has too few values for the channels {', '.join(channels)}")
-    return np.array([_undifferenced([point[channels.index(axis)] for point in points]) for axis in "XY"]).T
+    if max(map(len, points)) > len(channels) + 3:
+        raise WmlibError(
+            f"a point has too many values for the channels {', '.join(channels)}: put commas between points"
+        )
+    return directions * np.array([_undifferenced([point[channels.index(axis)] for point in points]) for axis in "XY"]).T
 
 
 def _values(point: str) -> list[tuple[str, str]]:

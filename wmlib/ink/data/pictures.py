@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageChops, ImageFilter, ImageOps
 
 from wmlib.core.errors import WmlibError
 from wmlib.core.images import on_paper, read_picture
@@ -20,15 +20,10 @@ def trace_picture(path: Path) -> Ink:
     """The centre lines of whatever differs from the paper. Each connected piece becomes one stroke."""
     from skimage import filters, measure, morphology
 
-    grey = on_paper(read_picture(path, MAX_PIXELS)).convert("L")
-    paper = int(np.median(np.asarray(grey)))
-    darkest, lightest = np.asarray(grey).min().item(), np.asarray(grey).max().item()
-    if lightest - paper > paper - darkest:  # light ink on a dark ground
-        grey, paper, darkest = ImageOps.invert(grey), 255 - paper, 255 - lightest
-    if paper - darkest < _FAINTEST:
+    contrast = _contrast(read_picture(path, MAX_PIXELS))
+    if not (box := contrast.point(lambda level: 255 * (level > 110)).getbbox()):
         raise WmlibError(f"cannot read {path}: the picture is blank")
-    contrast = grey.point([max(0, round(255 * (paper - level) / (paper - darkest))) for level in range(256)])
-    contrast = ImageOps.expand(contrast.crop(contrast.point(lambda level: 255 * (level > 80)).getbbox()), 4)
+    contrast = ImageOps.expand(contrast.crop(box), 4)
     scale = min(4, (_WORKING_AREA / contrast.width / contrast.height) ** 0.5)
     size = max(3, round(scale * contrast.width)), max(3, round(scale * contrast.height))
     levels = np.asarray(contrast.resize(size, Image.Resampling.BICUBIC))
@@ -42,6 +37,21 @@ def trace_picture(path: Path) -> Ink:
     if not (strokes := _walks(lines)):
         raise WmlibError(f"cannot read {path}: the picture has no pen lines")
     return Ink(strokes, name=path.stem)
+
+
+def _contrast(picture: Image.Image) -> Image.Image:
+    """How far each pixel is from the paper around it, on the side (darker or lighter) that has more: 255 is ink."""
+    inside = picture.crop(picture.getbbox())
+    if inside.getextrema()[3] == (255, 255) and len({*inside.convert("L").getextrema()}) > 1:  # type: ignore[comparison-overlap]
+        picture = inside  # a screenshot with a transparent margin
+    grey = on_paper(picture).convert("L")
+    sample = grey.resize((64, 64), Image.Resampling.NEAREST).filter(ImageFilter.MedianFilter(31))
+    paper = sample.resize(grey.size, Image.Resampling.BILINEAR)
+    sides = ImageChops.subtract(paper, grey), ImageChops.subtract(grey, paper)
+    difference = max(sides, key=lambda side: np.dot(side.histogram()[_FAINTEST:], range(_FAINTEST, 256)))
+    counts = np.cumsum(difference.histogram()[_FAINTEST:])
+    ink = _FAINTEST + counts.searchsorted(0.9 * counts[-1]) if counts[-1] else 255
+    return difference.point([min(255, round(255 * level / ink)) for level in range(256)])
 
 
 def _walks(lines: np.ndarray) -> list[np.ndarray]:

@@ -1,6 +1,7 @@
 """What a parse tree means, as SymPy's objects. They are built node by node: no text is ever evaluated."""
 
 import math
+import re
 import string
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -11,13 +12,15 @@ from sympy import Expr, Rel, S, Symbol
 from wmlib.core.errors import WmlibError
 from wmlib.ink.latex import FUNCTIONS, GREEK, Node, Row, compact, rows_within, spell
 
-MAX_DIGITS = 4000
+MAX_DIGITS = 4000  # of a number that is typed, or printed in full
+_MOST_COMPUTED = 100_000
 _RELATIONS = {"=": "==", "<": "<", ">": ">", r"\leq": "<=", r"\geq": ">=", r"\neq": "!="}
 _BRACKETS = {"(": ")", "[": "]", r"\{": r"\}", "|": "|"}
 _LETTERS = {*string.ascii_letters, *GREEK}
 _OPERATORS = {*FUNCTIONS, r"\sum", r"\prod", r"\lim", r"\int"}
 _STARTS_FACTOR = {*string.digits, *_LETTERS, *_BRACKETS, *_OPERATORS, r"\frac", r"\sqrt", r"\infty"}
 _COMMA = "a comma must separate whole equations: write decimals with a point"
+_DOTS = r"dots leave terms unsaid: write them all, or use \sum"
 _CONSTANTS = {"e": sympy.E, "i": sympy.I, r"\pi": sympy.pi}
 
 
@@ -26,20 +29,20 @@ class RefusalError(WmlibError):
 
 
 class Problem(NamedTuple):
-    """One expression, or relations that all hold. SymPy cancels x/x at once, so the divisors are kept apart."""
+    """One expression, or relations that all hold. SymPy cancels x/x at once, so where it is defined is kept apart."""
 
     parts: list[Any]
-    divisors: list[Expr]
+    conditions: list[Any]
 
 
-def meanings(formula: Row) -> list[Problem]:
+def meanings(formula: Row, unknown: str | None = None) -> list[Problem]:
     """One problem, or two if the formula has ±: with the upper signs, and with the lower."""
     nodes = [node for row in rows_within(formula) for node in row]
     indices = {inner.token for node in nodes for inner in node.sub if node.token not in (r"\int", r"\log")}
     problems = []
     for sign in (1, -1) if any(node.token in (r"\pm", r"\mp") for node in nodes) else (1,):
-        context = _Context(sign, indices - {r"\pi"}, set(), [])
-        problems.append(Problem(_Reader(formula, context).problem(), context.divisors))
+        context = _Context(sign, {*indices, unknown or ""} - {r"\pi"}, set(), [])
+        problems.append(Problem(_Reader(formula, context).problem(), context.conditions))
     return problems
 
 
@@ -47,7 +50,7 @@ class _Context(NamedTuple):
     sign: int
     variables: set[str]  # letters that are no constants here, as i is none under a sum
     bound: set[str]
-    divisors: list[Expr]
+    conditions: list[Any]
 
 
 class _Reader:
@@ -70,10 +73,12 @@ class _Reader:
         if self.next == ",":
             return RefusalError(_COMMA)
         if self.next in (r"\ldots", r"\cdots"):
-            return RefusalError(r"dots leave terms unsaid: write them all, or use \sum")
+            return RefusalError(_DOTS)
         return RefusalError(f"{self.next} is not supported here" if self.next else "the formula ends too early")
 
     def whole(self, row: Row) -> Expr:
+        if row in ((Node("-"),), (Node("("),)):  # as in 2^-1 and 2^(x+1)
+            raise RefusalError("a script of more than one character needs braces, as in 2^{-1}")
         reader = _Reader(row, self.context)
         value = reader.sum()
         if reader.next:
@@ -81,7 +86,7 @@ class _Reader:
         return value
 
     def problem(self) -> list[Any]:
-        while len(self.row) > 1 and self.row[-1] in (Node("="), Node("."), Node(",")):  # as in 2 + 3 =
+        if len(self.row) > 1 and self.row[-1] in (Node("="), Node("."), Node(",")):  # as in 2 + 3 =
             self.row = self.row[:-1]
         left, relations = self.sum(), []
         while self.next in _RELATIONS:
@@ -137,17 +142,35 @@ class _Reader:
             raise RefusalError(r"a number before a fraction may be a sum or a product: write + or \times between")
         return self.factor()
 
-    def adjacent(self) -> Expr:
-        """A function's argument, without brackets: sin 2x cos x is sin(2x) cos(x)."""
-        value = self.factor()
-        while self.factor_follows() and self.next not in _OPERATORS:
-            value *= self.adjacent_factor()
+    def bare_argument(self, function: str) -> Expr:
+        """Numbers and letters side by side: sin 2x cos x is sin(2x) cos(x). Anything more has two readings."""
+        value = self.sign() * self.factor()
+        while self.next in _LETTERS and self.next != "e":
+            value *= self.factor()
+        ahead = "".join(node.token for node in self.row[self.place : self.place + 2])
+        if (self.factor_follows() and self.next not in _OPERATORS) or re.fullmatch(r"/(\d|\\pi)", ahead):
+            raise RefusalError(f"it is unclear where the argument of {function} ends: add brackets")
         return value
+
+    def require(self, value: Expr, relation: str, bound: Expr = S.Zero) -> None:
+        if value.free_symbols:
+            self.context.conditions.append(Rel(value, bound, relation, evaluate=False))
+
+    def power(self, base: Expr, exponent: Expr) -> Expr:
+        """Real where it can be: the cube root of -8 is -2. Under calculus, SymPy needs its own principal root."""
+        _check_power(base, exponent)
+        if exponent.is_negative:
+            return self.divided(S.One, self.power(base, -exponent))
+        if exponent.is_Rational and exponent.q > 1:
+            if exponent.q % 2 and (base.is_number or not self.context.bound):
+                return sympy.sign(base) ** (exponent.p % 2) * abs(base) ** exponent
+            self.require(base, ">=")
+        return base**exponent
 
     def divided(self, above: Expr, below: Expr) -> Expr:
         if below.is_zero:
             raise RefusalError("it divides by zero")
-        self.context.divisors.append(below)
+        self.require(below, "!=")
         return above / below
 
     def factor(self) -> Expr:
@@ -166,12 +189,7 @@ class _Reader:
     def raised(self, value: Expr, node: Node) -> Expr:
         if node.sub:
             raise RefusalError(f"a subscript on {node.token} is not supported")
-        if not node.sup:
-            return value
-        exponent = self.whole(node.sup)
-        if exponent.is_negative:
-            return self.divided(S.One, _power(value, -exponent))
-        return _power(value, exponent)
+        return self.power(value, self.whole(node.sup)) if node.sup else value
 
     def atom(self) -> tuple[Expr, Node]:
         """A value, and the node whose scripts apply to it."""
@@ -184,15 +202,16 @@ class _Reader:
             return self.bracketed(node.token)
         if node.token == r"\frac":
             return self.fraction(*node.parts), node
+        if node == Node(r"\sqrt", ((Node("("),),)):  # typed as sqrt(…)
+            inside, closer = self.bracketed("(")
+            return self.power(inside, S.Half), closer
         if node.token == r"\sqrt":
             *index, inside = map(self.whole, node.parts)
-            degree = index[0] if index else S(2)
-            return sympy.real_root(inside, degree) if degree.is_odd else _power(
-                inside, self.divided(S.One, degree)
-            ), node
+            return self.power(inside, self.divided(S.One, index[0] if index else S(2))), node
         if node.token == r"\infty":
             return S.Infinity, node
-        if node.token in "fghFGP" and self.next == "(":
+        ahead = [other.token for other in self.row[self.place : self.place + 3]]
+        if self.next == "(" and (node.token in ("f", "g") or ahead[2:] == [")"]):
             raise RefusalError(rf"{node.token}(…) is a function that is not defined: for a product, write \cdot")
         return self.letter(node), node._replace(sub=())
 
@@ -201,6 +220,8 @@ class _Reader:
         while (self.next.isdigit() or self.next == ".") and not (node.sub or node.sup):
             text += (node := self.take(scripts=True)).token
         whole, _, decimals = text.partition(".")
+        if ".." in text:
+            raise RefusalError(_DOTS)
         if not (whole + decimals).isdigit() or len(text) > MAX_DIGITS:
             raise RefusalError(f"{text[:20]} is no number of at most {MAX_DIGITS:,} digits")
         return sympy.Rational(int(whole + decimals), 10 ** len(decimals)), node
@@ -209,7 +230,7 @@ class _Reader:
         if node.token in _CONSTANTS and node.token not in self.context.variables and not node.sub:
             return _CONSTANTS[node.token]
         index = spell(node.sub)
-        if self.context.bound & {*index}:
+        if self.context.bound & {*index} or not {*index} <= {*_LETTERS, *string.digits, *"+-,"}:
             raise RefusalError(f"the sequence {compact(spell((node._replace(sup=()),)))} is not defined")
         return Symbol("_".join(filter(None, [node.token, "".join(index)])).replace("\\", ""), real=True)
 
@@ -225,7 +246,9 @@ class _Reader:
             if len(above) > 1 or above[0].sup != below[1].sup:
                 raise RefusalError(r"a derivative of an undefined function: write \frac{d}{dx} before an expression")
             order = self.whole(above[0].sup) if above[0].sup else 1
-            return sympy.Derivative(self.product(), (self.letter(below[1]), order))
+            operand = self.product if self.next in ("(", "[") else lambda: self.terms_with(below[1])
+            variable, body = self.under(below[1], operand)
+            return sympy.Derivative(body, (variable, order))
         return self.divided(self.whole(above), self.whole(below))
 
     def function(self, node: Node) -> Expr:
@@ -236,21 +259,26 @@ class _Reader:
         if self.next in ("(", "["):
             argument, closer = self.atom()
         else:
-            argument, closer = self.sign() * self.adjacent(), Node("")
+            argument, closer = self.bare_argument(node.token), Node("")
         if closer.sup:
             raise RefusalError(f"a power after {node.token}(…) may be inside it or outside: add brackets")
         if node.sub and name != "log":
             raise RefusalError(f"a subscript on {node.token} is not supported")
-        value = sympy.log(argument, self.whole(node.sub)) if node.sub else getattr(sympy, name)(argument)
-        return self.raised(_power(value, exponent), closer)
+        bases = [self.whole(node.sub)] if node.sub else []
+        for positive in [argument, *bases] * (name == "log"):
+            self.require(positive, ">")
+        value = getattr(sympy, name)(argument, *bases)
+        if value.has(S.ComplexInfinity, S.NaN) or any(base.is_nonpositive for base in bases):
+            raise RefusalError("its value is undefined")
+        return self.raised(self.power(value, exponent), closer)
 
     def under(self, name: Node, read: Callable[[], Expr]) -> tuple[Symbol, Expr]:
         """A bound variable and its body, in which the letter is no constant and cannot index a sequence."""
         outer = self.context
         self.context = outer._replace(variables=outer.variables | {name.token}, bound=outer.bound | {name.token})
-        variable, known = self.letter(name), len(outer.divisors)
+        variable, known = self.letter(name), len(outer.conditions)
         body, self.context = read(), outer
-        outer.divisors[known:] = [divisor for divisor in outer.divisors[known:] if not divisor.has(variable)]
+        outer.conditions[known:] = [condition for condition in outer.conditions[known:] if not condition.has(variable)]
         return variable, body
 
     def terms_with(self, name: Node) -> Expr:
@@ -259,6 +287,8 @@ class _Reader:
         body, end = total, self.place
         while self.next in ("+", "-"):
             total += (term := self.sign() * self.product())
+            if term.has(sympy.Derivative):
+                break
             if variable in term.free_symbols:
                 body, end = total, self.place
         self.place = end
@@ -268,8 +298,11 @@ class _Reader:
         if len(node.sub) < 3 or node.sub[0].token not in _LETTERS or node.sub[1].token != "=" or not node.sup:
             raise RefusalError(f"{node.token} needs both limits, as in {node.token}_{{k=1}}^{{n}}")
         variable, body = self.under(node.sub[0], lambda: self.terms_with(node.sub[0]))
-        limits = variable, self.whole(node.sub[2:]), self.whole(node.sup)
-        return (sympy.Sum if node.token == r"\sum" else sympy.Product)(body, limits)
+        first, last = self.whole(node.sub[2:]), self.whole(node.sup)
+        if (last - first).is_negative or any(end.is_finite and end.is_integer is False for end in (first, last)):
+            raise RefusalError(f"the limits of {node.token} must be whole numbers, the lower one first")
+        self.require(last, ">=", first)
+        return (sympy.Sum if node.token == r"\sum" else sympy.Product)(body, (variable, first, last))
 
     def limit(self, node: Node) -> Expr:
         if len(node.sub) < 3 or node.sub[0].token not in _LETTERS or node.sub[1].token != r"\rightarrow" or node.sup:
@@ -310,17 +343,16 @@ def _differential(pair: Row) -> Node | None:
     )
 
 
-def _power(base: Expr, exponent: Expr) -> Expr:
+def _check_power(base: Expr, exponent: Expr) -> None:
     if base.is_zero and exponent.is_zero:
         raise RefusalError("0^0 has no agreed value")
     if exponent.is_Rational and base.is_number and base not in (0, 1, -1):
         parts = (number for rational in base.atoms(sympy.Rational) for number in (rational.p, rational.q))
-        if abs(exponent) * math.log10(max([2, *map(abs, parts)])) > MAX_DIGITS:
-            raise RefusalError(f"it is too costly: a power would have over {MAX_DIGITS:,} digits")
-    return base**exponent
+        if abs(exponent) * math.log10(max([2, *map(abs, parts)])) > _MOST_COMPUTED:
+            raise RefusalError(f"it is too costly: a power would have over {_MOST_COMPUTED:,} digits")
 
 
 def _factorial(value: Expr) -> Expr:
-    if value.is_Rational and value > 1400:
-        raise RefusalError(f"it is too costly: a factorial would have over {MAX_DIGITS:,} digits")
+    if value.is_Rational and value > 25_000:
+        raise RefusalError(f"it is too costly: a factorial would have about {_MOST_COMPUTED:,} or more digits")
     return sympy.factorial(value)

@@ -9,9 +9,10 @@ from functools import cache
 from loky import ProcessPoolExecutor
 
 from wmlib.core.errors import WmlibError
-from wmlib.ink.latex import normalise, parse
-from wmlib.ink.solver.answers import Solution, answer
+from wmlib.ink.latex import Row, normalise, parse
+from wmlib.ink.solver.answers import answer
 from wmlib.ink.solver.meaning import RefusalError
+from wmlib.ink.solver.solution import Solution
 
 _ONE_AT_A_TIME = threading.Lock()
 
@@ -23,12 +24,20 @@ def _worker() -> ProcessPoolExecutor:
     return worker
 
 
+def _as_typed(latex: str) -> Row:
+    """What people type at a calculator, and LaTeX would read otherwise."""
+    tokens = normalise(re.sub(r"(?<![\\A-Za-z])pi(?![A-Za-z])", r"\\pi ", latex))
+    if found := re.search(r"\d +\d+/\d|\d[eE][-+]\d", latex):
+        raise RefusalError(rf"{found[0]} has two readings: write out the +, or \times 10^{{…}}")
+    # The recogniser has no token for ln or exp, and writes their letters.
+    return parse(re.sub(r"(?<=\b[a-z]) (?=[a-z]\b)", "", " ".join(tokens)))
+
+
 def solve(latex: str, unknown: str | None = None, seconds: float = 10.0) -> Solution:
     """Evaluate, simplify or solve a formula, over the real numbers. Raises `LatexError` or `RefusalError` in words."""
     if not 0 < seconds < math.inf:
         raise WmlibError(f"the time limit is {seconds}: give a number of seconds above 0")
-    # The recogniser has no token for ln or exp, and writes their letters.
-    formula = parse(re.sub(r"(?<=\b[a-z]) (?=[a-z]\b)", "", " ".join(normalise(latex))))
+    formula = _as_typed(latex)
     with _ONE_AT_A_TIME:
         pending = _worker().submit(answer, formula, unknown and re.sub(r"[\\{}]", "", unknown))
         try:
