@@ -79,7 +79,8 @@ def _worked_out(expression: Expr) -> Expr:
 
 def _simplified(expression: Expr) -> Solution:
     kind = next((name for operator, name in _CALCULUS.items() if expression.has(operator)), None)
-    value = sympy.simplify(_worked_out(expression), ratio=1.3)
+    value = _worked_out(expression)
+    value = value if value.has(sympy.sign) else sympy.simplify(value)  # it would make an odd root unreadable
     (text, latex), checked = written(value), False
     if any(len(limits) == 1 for integral in expression.atoms(sympy.Integral) for limits in integral.limits):
         text, latex = f"{text} + C", f"{latex} + C"
