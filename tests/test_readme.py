@@ -32,3 +32,10 @@ def test_the_readmes_few_shot_figures_are_those_of_the_paper_table():
         methods = "nearest_mean", "simpleshot", "fsct_cosine", "fsct_cosine_enhanced"
         pairs = (means[dataset.lower(), backbone.lower(), method] for method in methods)
         assert cells == " | ".join(f"{pair[1]:.1f} / {pair[5]:.1f}" for pair in pairs)
+
+
+def test_the_quoted_exprates_are_those_of_the_paper_table():
+    table = pd.read_csv(ROOT / "figures/paper/ink_scores.csv").query("model == 'shipped'").set_index("dataset")
+    quoted = f"{table.exprate.crohme2014:.1f}% of CROHME 2014 and {table.exprate.crohme2016:.1f}% of CROHME 2016"
+    for page in "README.md", "wmlib/ink/shipped/MODEL_CARD.md":
+        assert quoted in (ROOT / page).read_text("utf-8")

@@ -108,7 +108,7 @@ def _traces(group: Element, ids: Ids, channels: list[str]) -> Iterator[tuple[Ele
 
 
 def _points(text: str | None, channels: list[str]) -> np.ndarray:
-    directions = [-1 if f"-{axis}" in channels else 1 for axis in "XY"]
+    directions = np.array([-1 if f"-{axis}" in channels else 1 for axis in "XY"])
     channels = [name.lstrip("-") for name in channels]
     if not {"X", "Y"} <= {*channels}:
         raise WmlibError(f"its channels ({', '.join(channels)}) lack X or Y")

@@ -42,7 +42,7 @@ def trace_picture(path: Path) -> Ink:
 def _contrast(picture: Image.Image) -> Image.Image:
     """How far each pixel is from the paper around it, on the side (darker or lighter) that has more: 255 is ink."""
     inside = picture.crop(picture.getbbox())
-    if inside.getextrema()[3] == (255, 255) and len({*inside.convert("L").getextrema()}) > 1:  # type: ignore[comparison-overlap]
+    if inside.getchannel("A").getextrema() == (255, 255) and inside.convert("L").entropy() > 0:
         picture = inside  # a screenshot with a transparent margin
     grey = on_paper(picture).convert("L")
     sample = grey.resize((64, 64), Image.Resampling.NEAREST).filter(ImageFilter.MedianFilter(31))
