@@ -4,11 +4,9 @@ For each backbone, that is seed 0 of the best method in the paper profile's vali
 Run after `make figures PROFILE=paper ONLY=21`, with the same cache: python tools/ship_fewshot.py
 """
 
-import shutil
-
 import wmlib
 from wmlib import fewshot
-from wmlib.core.loop import save_tensors
+from wmlib.core.runs import copy_at_half_precision
 from wmlib.fewshot.folders import SHIPPED
 
 
@@ -17,8 +15,7 @@ def main() -> None:
         best = scores.groupby("method").accuracy.mean().idxmax()
         (config,) = (config for config in fewshot.experiment("paper", [best]) if config.backbone == backbone)
         (run,) = fewshot.train(config)
-        shutil.copytree(run.path, SHIPPED / backbone, dirs_exist_ok=True)
-        save_tensors(SHIPPED / backbone / "weights.safetensors", run.model.half().state_dict())
+        copy_at_half_precision(run.path, run.model, SHIPPED / backbone)
         print(f"{backbone}: {best}")
 
 

@@ -3,17 +3,14 @@
 It is trained first, unless the cache holds it: WMLIB_DATA=… python tools/ship_ink.py
 """
 
-import shutil
-
 from wmlib import ink
-from wmlib.core.loop import save_tensors
+from wmlib.core.runs import copy_at_half_precision
 from wmlib.ink.run import SHIPPED
 
 
 def main() -> None:
     (run,) = ink.train("paper")
-    shutil.copytree(run.path, SHIPPED, dirs_exist_ok=True)
-    save_tensors(SHIPPED / "weights.safetensors", run.model.half().state_dict())
+    copy_at_half_precision(run.path, run.model, SHIPPED)
 
 
 if __name__ == "__main__":

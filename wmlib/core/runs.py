@@ -1,7 +1,9 @@
 """Runs on disk. `run.json` is written last, so a folder without it is a run that has not finished."""
 
+import shutil
+import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +12,15 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import nn
 
-from wmlib.core.cache import cache_folder
+from wmlib.core.cache import cache_folder, lock
 from wmlib.core.errors import WmlibError, check_count, first_line
 from wmlib.core.files import read_json, write_csv, write_json
 from wmlib.core.loop import save_tensors
-from wmlib.core.provenance import environment
+from wmlib.core.provenance import REVISIONS, environment
 
 FORMAT = 1
 CHECKPOINT = "checkpoint.safetensors"
+Trained = tuple[nn.Module, pd.DataFrame, dict[str, Any]]  # the network, its history, and its own entries of run.json
 
 
 class TaggedRun(ABC):
@@ -42,9 +45,29 @@ def absolute_paths(config: Any) -> dict[str, str]:
     return {name: str(path.resolve()) for name, path in paths.items()}
 
 
-def parent_folder(out: Path | str | None, has_builder: bool) -> Path:
-    """Where runs go. Those of the reader's own network stay out of the cache, where an edit would go unseen."""
-    return Path(out) if out else Path("runs") if has_builder else cache_folder() / "runs"
+def finished_run(
+    study: str,
+    config: Any,
+    seed: int,
+    train: Callable[[int, Path | None], Trained],
+    *,
+    name: str,
+    key: str | None,
+    out: Path | str | None,
+) -> Path:
+    """The folder of a run. Unless it has finished, `train(seed, checkpoint)` is called and its result saved.
+
+    A run of the reader's own network has no `key`. Since an edit to it would go unseen, it is trained afresh,
+    and stays out of the cache.
+    """
+    parent = Path(out) if out else cache_folder() / "runs" if key else Path("runs")
+    folder = parent / f"{name}-seed{seed}-{(key or uuid.uuid4().hex)[:10]}"
+    with lock(folder):
+        if not is_finished(folder):
+            network, history, particulars = train(seed, folder / CHECKPOINT if key else None)
+            description = {"study": study, "revision": REVISIONS[study], "config": config.explicit(), "seed": seed}
+            save_run(folder, description | {"own_model": key is None} | particulars, network, history)
+    return folder
 
 
 def check_seeds(seeds: Iterable[int]) -> list[int]:
@@ -65,6 +88,11 @@ def save_run(folder: Path, description: dict[str, Any], model: nn.Module, histor
     write_csv(folder / "history.csv", history)
     write_json(folder / "run.json", {"format": FORMAT, **description, "provenance": environment()})
     (folder / CHECKPOINT).unlink(missing_ok=True)
+
+
+def copy_at_half_precision(folder: Path, model: nn.Module, target: Path) -> None:
+    shutil.copytree(folder, target, dirs_exist_ok=True)
+    save_tensors(target / "weights.safetensors", model.half().state_dict())
 
 
 def find_runs(path: Path) -> list[Path]:

@@ -1,6 +1,5 @@
 """Episodic training: of a head on cached features, or of a backbone and its head together."""
 
-import uuid
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
@@ -14,7 +13,7 @@ from torch.optim import AdamW, Optimizer
 
 from wmlib.core import runs
 from wmlib.core.backbones import FrozenBackbone
-from wmlib.core.cache import digest, lock
+from wmlib.core.cache import digest
 from wmlib.core.device import pick_device, seed_torch
 from wmlib.core.loop import Schedule, fit
 from wmlib.core.muon import Muon
@@ -54,24 +53,21 @@ def train(
 
 
 def _train_seed(config: Config, splits: Splits, seed: int, model: Builder | None, out: Path | str | None) -> Run:
-    parent = runs.parent_folder(out, has_builder=model is not None)
-    key = uuid.uuid4().hex if model else run_key(config, splits)
+    def train_seed(seed: int, checkpoint: Path | None) -> runs.Trained:
+        seed_torch(seed)
+        network = (model or build_model)(config)
+        if config.is_conv and config.training == "frozen":
+            pretrained = _train_seed(protonet_config(config, splits), splits, seed, None, None)
+            network.backbone = pretrained.model.backbone
+        history = fit_network(network, config, splits, seed, checkpoint)
+        best = {shot: logits.amax(-1) for shot, logits in validation_logits(network, config, splits).items()}
+        thresholds = {shot: best[shot].quantile(1 - ACCEPTED).item() for shot in best}
+        classes = splits["train"].classes if config.is_folder else []
+        return network, history, {"classes": classes, "thresholds": thresholds}
+
+    key = None if model else run_key(config, splits)
     name = f"{'own' if model else config.method}-{config.backbone.split('.')[0]}"
-    folder = parent / f"{name}-seed{seed}-{key[:10]}"
-    with lock(folder):
-        if not runs.is_finished(folder):
-            seed_torch(seed)
-            network = (model or build_model)(config)
-            if config.is_conv and config.training == "frozen":
-                pretrained = _train_seed(protonet_config(config, splits), splits, seed, None, None)
-                network.backbone = pretrained.model.backbone
-            history = fit_network(network, config, splits, seed, None if model else folder / runs.CHECKPOINT)
-            description = {"study": "fewshot", "revision": REVISIONS["fewshot"], "config": config.explicit()}
-            description |= {"seed": seed, "own_model": model is not None}
-            description |= {"classes": splits["train"].classes if config.is_folder else []}
-            best = {shot: logits.amax(-1) for shot, logits in validation_logits(network, config, splits).items()}
-            description |= {"thresholds": {shot: best[shot].quantile(1 - ACCEPTED).item() for shot in best}}
-            runs.save_run(folder, description, network, history)
+    folder = runs.finished_run("fewshot", config, seed, train_seed, name=name, key=key, out=out)
     return load_run(folder, model, config.dataset, config.backbone_file)
 
 

@@ -74,8 +74,7 @@ def evaluate(run: Run, data: Sequence[Ink] | Path | str, beam: int = 5, length_p
         reading = None if ink.error else next(readings)
         tokens, confidence = (reading.tokens, reading.confidence) if reading else ((), 0.0)
         row = {"trial": trial, "name": ink.name, "reference": compact(ink.tokens), "prediction": compact(tokens)}
-        compared = compare_tokens(label_tokens(" ".join(tokens)), ink.tokens)
-        rows.append(row | {"confidence": confidence, **compared, "error": ink.error})
+        rows.append(row | {"confidence": confidence, **compare_tokens(tokens, ink.tokens), "error": ink.error})
     table = pd.DataFrame(rows)
     return run.tagged(table.assign(accuracy=table.correct.astype(float)))
 

@@ -1,7 +1,6 @@
 """Training by teacher forcing: the decoder is given the true tokens so far, and predicts each next one."""
 
 import math
-import uuid
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +11,7 @@ from torch.nn import functional
 from torch.optim import Adam, AdamW, Optimizer
 
 from wmlib.core import runs
-from wmlib.core.cache import digest, lock
+from wmlib.core.cache import digest
 from wmlib.core.device import pick_device, seed_torch
 from wmlib.core.loop import Schedule, fit
 from wmlib.core.muon import Muon
@@ -42,20 +41,16 @@ def train(
     config = config if isinstance(config, Config) else preset(config)
     seeds = runs.check_seeds(seeds)
     source = CrohmeSource(config.renamed, config.typeset) if config.dataset == "crohme" else TypesetSource()
-    key = uuid.uuid4().hex if model else digest(config.explicit(), source.digest, REVISIONS["ink"])
-    parent, finished = runs.parent_folder(out, has_builder=model is not None), []
-    for seed in seeds:
-        folder = parent / f"{'own' if model else config.network}-{config.dataset}-seed{seed}-{key[:10]}"
-        with lock(folder):
-            if not runs.is_finished(folder):
-                seed_torch(seed)
-                network = (model or Recogniser)(config)
-                history = fit_network(network, config, source, seed, None if model else folder / runs.CHECKPOINT)
-                description = {"study": "ink", "revision": REVISIONS["ink"], "config": config.explicit()}
-                description |= {"seed": seed, "own_model": model is not None, "tokens": TOKENS}
-                runs.save_run(folder, description, network, history)
-        finished.append(load_run(folder, model))
-    return finished
+    key = None if model else digest(config.explicit(), source.digest, REVISIONS["ink"])
+    name = f"{'own' if model else config.network}-{config.dataset}"
+
+    def train_seed(seed: int, checkpoint: Path | None) -> runs.Trained:
+        seed_torch(seed)
+        network = (model or Recogniser)(config)
+        return network, fit_network(network, config, source, seed, checkpoint), {"tokens": TOKENS}
+
+    folders = (runs.finished_run("ink", config, seed, train_seed, name=name, key=key, out=out) for seed in seeds)
+    return [load_run(folder, model) for folder in folders]
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """Training N-back networks from cached backbone features."""
 
 import dataclasses
-import uuid
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ from torch.optim import AdamW, Optimizer
 
 from wmlib.core import runs
 from wmlib.core.backbones import FrozenBackbone
-from wmlib.core.cache import digest, lock
+from wmlib.core.cache import digest
 from wmlib.core.device import pick_device
 from wmlib.core.errors import WmlibError
 from wmlib.core.loop import Schedule, fit
@@ -41,21 +40,15 @@ def train(
     config = config if isinstance(config, Config) else preset(config)
     seeds = runs.check_seeds(seeds)
     stimuli = load_stimuli(config.stimuli)
-    parent = runs.parent_folder(out, has_builder=model is not None)
-    finished = []
-    for seed in seeds:
-        key = uuid.uuid4().hex if model else run_key(config, stimuli)
-        name = f"{'own' if model else config.model}-{config.cell}-{config.regime}-{config.recipe}"
-        folder = parent / f"{name}-seed{seed}-{key[:10]}"
-        with lock(folder):
-            if not runs.is_finished(folder):
-                network = initial_model(config, seed, model)
-                history = fit_network(network, config, stimuli, seed, None if model else folder / runs.CHECKPOINT)
-                description = {"study": "nback", "revision": REVISIONS["nback"], "config": config.explicit()}
-                description |= {"seed": seed, "files": stimuli.files_digest, "own_model": model is not None}
-                runs.save_run(folder, description, network, history)
-        finished.append(load_run(folder, model, config.dataset))
-    return finished
+    key = None if model else run_key(config, stimuli)
+    name = f"{'own' if model else config.model}-{config.cell}-{config.regime}-{config.recipe}"
+
+    def train_seed(seed: int, checkpoint: Path | None) -> runs.Trained:
+        network = initial_model(config, seed, model)
+        return network, fit_network(network, config, stimuli, seed, checkpoint), {"files": stimuli.files_digest}
+
+    folders = (runs.finished_run("nback", config, seed, train_seed, name=name, key=key, out=out) for seed in seeds)
+    return [load_run(folder, model, config.dataset) for folder in folders]
 
 
 def fit_network(
