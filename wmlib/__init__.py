@@ -8,18 +8,31 @@ from wmlib.core.lazy import on_first_use
 if TYPE_CHECKING:
     from wmlib.core.claims import judge
     from wmlib.core.intervals import compare, summarise
+    from wmlib.core.interventions import intervene
     from wmlib.core.report import Report, paper_table
     from wmlib.core.stages import capture, trace
     from wmlib.core.style import save_figure
 
 __version__ = "0.1.0"
-__all__ = ["Report", "WmlibError", "capture", "compare", "judge", "paper_table", "save_figure", "summarise", "trace"]
+__all__ = [
+    "Report",
+    "WmlibError",
+    "capture",
+    "compare",
+    "intervene",
+    "judge",
+    "paper_table",
+    "save_figure",
+    "summarise",
+    "trace",
+]
 
 __getattr__ = on_first_use(
     __name__,
     {
         "core.claims": "judge",
         "core.intervals": "compare summarise",
+        "core.interventions": "intervene",
         "core.report": "Report paper_table",
         "core.stages": "capture trace",
         "core.style": "save_figure",

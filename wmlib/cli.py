@@ -34,7 +34,8 @@ def _notebooks(folder: Path) -> None:
 def _nback_train(preset: str | None, seeds: list[int], out: Path, to_cache: bool, **settings: Any) -> None:
     from wmlib import nback
 
-    for run in nback.train(nback.preset(preset, **settings), seeds, out=None if to_cache else out):
+    task = settings.pop("task")
+    for run in nback.train(nback.preset(preset, **settings), seeds, out=None if to_cache else out, task=task):
         last = run.history.iloc[-1]
         scores = ", ".join(f"{name} {last[name]:.1%}" for name in nback.FEATURES if name in last)
         print(f"Seed {run.seed}, accuracy on validation views: {scores}", file=sys.stderr)
@@ -49,6 +50,19 @@ def _nback_analyze(paths: list[Path], out: Path, dataset: Path | None, figure_fo
     folders = dict.fromkeys(folder.resolve() for path in paths for folder in find_runs(path))
     export_analysis([load_run(folder, dataset=dataset) for folder in folders], out, figure_format, hidden_states)
     print(f"Figures and tables are in {out}.")
+
+
+def _nback_grid(profile: str, seeds: list[int], part: bool) -> None:
+    from wmlib import nback
+
+    for run in nback.train_many(nback.grid(profile, full=not part), seeds):
+        print(run.path)
+
+
+def _probe(**arguments: Any) -> None:
+    from wmlib.probes.command import probe_command
+
+    probe_command(**arguments)
 
 
 def _fewshot_train(preset: str | None, seeds: list[int], out: Path, to_cache: bool, **settings: Any) -> None:
@@ -117,12 +131,34 @@ def _add_study(commands: Any, study: str, text: str, action: Any, presets: str, 
 
 def _add_nback(commands: Any, argv: Sequence[str]) -> None:
     jobs = _add_study(commands, "nback", "the working-memory study", _nback_train, "specified", argv)
-    analyze = _command(jobs, "analyze", _nback_analyze, "write the accuracy, decoding and gates of runs")
+    jobs.choices["train"].add_argument("--task", type=Path, help="a CSV table of trials to learn in place of N-back")
+    grid = _command(jobs, "grid", _nback_grid, "train every model, cell and regime into the cache, stacked on a GPU")
+    grid.add_argument("--profile", default="paper", help="smoke, laptop or paper (default: paper)")
+    grid.add_argument("--seeds", nargs="+", type=int, default=range(5), help="a run for each (default: 0 to 4)")
+    grid.add_argument("--part", action="store_true", help="only MTMF and the GRU, as the notebooks do on a CPU")
+    analyze = _command(jobs, "analyze", _nback_analyze, "write the behaviour, decoding, geometry and gates of runs")
     analyze.add_argument("paths", nargs="+", type=Path, metavar="RUN", help="a run, or a folder of runs")
     analyze.add_argument("--out", type=Path, required=True, help="where to write figures and tables")
     analyze.add_argument("--dataset", type=Path, help="the folder of pictures, if it has moved since training")
     analyze.add_argument("--format", dest="figure_format", choices=("png", "pdf", "svg"), default="png")
     analyze.add_argument("--hidden-states", action="store_true", help="also save them, with labels, as NetCDF")
+
+
+def _add_probe(commands: Any) -> None:
+    probe = _command(commands, "probe", _probe, "decode labels from your own recording, at every time")
+    probe.add_argument("activity", type=Path, metavar="ACTIVITY", help="trials × time × units, as .npy or NetCDF")
+    probe.add_argument("labels", type=Path, metavar="LABELS", help="a CSV table with a row for each trial")
+    probe.add_argument("--out", type=Path, required=True, help="where to write figures and tables")
+    probe.add_argument("--properties", nargs="+", metavar="COLUMN", help="what to decode (default: every column)")
+    probe.add_argument("--groups", metavar="COLUMN", help="trials that share its value stay in one fold")
+    probe.add_argument("--folds", type=int, default=4, help="(default: 4)")
+    probe.add_argument("--across-time", action="store_true", help="test each time's decoder at every other time")
+    probe.add_argument("--permutations", type=int, default=200, help="shuffles for p-values (default: 200)")
+    probe.add_argument("--decoder", choices=("ridge", "logistic", "svm"), default="ridge", help="ridge is far faster")
+    probe.add_argument("--alpha", type=float, default=1.0, help="the decoder's penalty (default: 1)")
+    probe.add_argument("--variable", help="the array to use, if the NetCDF file has several")
+    probe.add_argument("--seed", type=int, default=0, help="for the folds and the shuffles (default: 0)")
+    probe.add_argument("--format", dest="figure_format", choices=("png", "pdf", "svg"), default="png")
 
 
 def _add_fewshot(commands: Any, argv: Sequence[str]) -> None:
@@ -185,6 +221,7 @@ def _parser(argv: Sequence[str]) -> _Parser:
     figures.add_argument("--only", nargs="+", default=[], metavar="NUMBER", help="just these notebooks, such as 13")
     _command(commands, "notebooks", _notebooks, "copy the notebooks out to read").add_argument("folder", type=Path)
     _add_nback(commands, argv)
+    _add_probe(commands)
     _add_fewshot(commands, argv)
     _add_ink(commands, argv)
     return parser

@@ -48,6 +48,7 @@ def fit(
     seed: int = 0,
     max_norm: float = 1.0,
     validate: Callable[[], Mapping[str, float]] = dict,
+    until: Callable[[Mapping[str, float]], bool] = lambda _: False,
     checkpoint: Path | None = None,
     label: str = "training",
 ) -> pd.DataFrame:
@@ -55,6 +56,7 @@ def fit(
 
     Every `schedule.log_every` steps it records `validate()` and replaces `checkpoint`, from which a later
     call resumes. Each step's randomness comes from `seed` and the step, so resuming changes nothing.
+    It stops early at the first row of the history for which `until` is true.
     """
     device = pick_device()
     model.to(device)
@@ -66,6 +68,8 @@ def fit(
     bar = tqdm(desc=label, initial=start, total=schedule.steps, unit="step", mininterval=1, leave=False)
     with bar, _without_subnormals():
         for step in range(start, schedule.steps):
+            if history and until(history[-1]):
+                break
             seed_torch(seed, step)
             for group, peak in groups:
                 group["lr"] = peak * schedule.factor(step)

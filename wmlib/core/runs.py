@@ -7,7 +7,9 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
+import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import nn
@@ -20,6 +22,7 @@ from wmlib.core.provenance import REVISIONS, environment
 
 FORMAT = 1
 CHECKPOINT = "checkpoint.safetensors"
+ARRAYS = "arrays.safetensors"
 Trained = tuple[nn.Module, pd.DataFrame, dict[str, Any]]  # the network, its history, and its own entries of run.json
 
 
@@ -45,6 +48,11 @@ def absolute_paths(config: Any) -> dict[str, str]:
     return {name: str(path.resolve()) for name, path in paths.items()}
 
 
+def run_folder(name: str, seed: int, key: str | None, out: Path | str | None) -> Path:
+    parent = Path(out) if out else cache_folder() / "runs" if key else Path("runs")
+    return parent / f"{name}-seed{seed}-{(key or uuid.uuid4().hex)[:10]}"
+
+
 def finished_run(
     study: str,
     config: Any,
@@ -60,8 +68,7 @@ def finished_run(
     A run of the reader's own network has no `key`. Since an edit to it would go unseen, it is trained afresh,
     and stays out of the cache.
     """
-    parent = Path(out) if out else cache_folder() / "runs" if key else Path("runs")
-    folder = parent / f"{name}-seed{seed}-{(key or uuid.uuid4().hex)[:10]}"
+    folder = run_folder(name, seed, key, out)
     with lock(folder):
         if not is_finished(folder):
             network, history, particulars = train(seed, folder / CHECKPOINT if key else None)
@@ -84,7 +91,11 @@ def is_finished(folder: Path) -> bool:
 
 
 def save_run(folder: Path, description: dict[str, Any], model: nn.Module, history: pd.DataFrame) -> None:
+    """The description's `arrays`, if it has any, go to a file of their own."""
     save_tensors(folder / "weights.safetensors", model.state_dict())
+    if arrays := description.get("arrays"):
+        save_tensors(folder / ARRAYS, {name: torch.from_numpy(array) for name, array in arrays.items()})
+        description = description | {"arrays": list(arrays)}
     write_csv(folder / "history.csv", history)
     write_json(folder / "run.json", {"format": FORMAT, **description, "provenance": environment()})
     (folder / CHECKPOINT).unlink(missing_ok=True)
@@ -130,12 +141,21 @@ def open_run(path: Path, study: str, has_builder: bool) -> tuple[Path, dict[str,
     return folder, description
 
 
+def _read_tensors(path: Path) -> dict[str, torch.Tensor]:
+    try:
+        return load_file(path)
+    except (OSError, SafetensorError) as error:
+        raise WmlibError(f"cannot read {path} ({first_line(error)}): restore it, or delete the run") from error
+
+
+def load_arrays(folder: Path) -> dict[str, np.ndarray]:
+    return {name: tensor.numpy() for name, tensor in _read_tensors(folder / ARRAYS).items()}
+
+
 def load_weights(folder: Path, model: nn.Module) -> None:
     path = folder / "weights.safetensors"
     try:
-        model.load_state_dict(load_file(path))
-    except (OSError, SafetensorError) as error:
-        raise WmlibError(f"cannot read {path} ({first_line(error)}): restore it, or delete the run") from error
+        model.load_state_dict(_read_tensors(path))
     except RuntimeError as error:
         cause = " ".join(str(error).split())[:300]
         raise WmlibError(f"{path} does not fit the network ({cause}): build the one that was trained") from error

@@ -1,4 +1,4 @@
-"""A stage is a named submodule. Shape tracing and recording both watch stages through forward hooks."""
+"""A stage is a named submodule. Shape tracing, recording and interventions all reach stages through forward hooks."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager

@@ -10,9 +10,9 @@ from wmlib.core.profiles import get_profile
 from wmlib.core.runs import absolute_paths
 from wmlib.nback.cells import CELLS
 from wmlib.nback.data.stimuli import StimulusConfig
-from wmlib.nback.data.trials import FEATURES, Task, check_tasks
+from wmlib.nback.data.trials import FEATURES, Task, check_tasks, task_vectors
 
-MODELS = ("baseline", "channel", "spatial")
+MODELS = ("baseline", "channel", "spatial", "blind")
 REGIMES = ("STSF", "STMF", "MTMF")
 
 
@@ -45,7 +45,7 @@ RECIPES = {
 class Config(StimulusConfig):
     """One N-back experiment. The defaults are the specification's model."""
 
-    model: Annotated[str, "baseline, channel (the gate) or spatial"] = "channel"
+    model: Annotated[str, "baseline, channel (the gate), spatial, or blind (a gate that ignores the task)"] = "channel"
     cell: Annotated[str, "rnn, gru or lstm"] = "gru"
     width: Annotated[int, "Channels after the reduction, and hidden units"] = 256
     gate_dropout: Annotated[float, "Dropout inside the gate's network"] = 0.0
@@ -58,6 +58,9 @@ class Config(StimulusConfig):
     batch: Annotated[int, "Trials in a step"] = 128
     rate_scale: Annotated[float, "Multiplies the recipe's learning rates"] = 1.0
     location_weight: Annotated[int, "How many times as often a location task is trained as any other"] = 4
+    noise: Annotated[float, "Noise after the gate in training, as a multiple of the signal's size"] = 0.0
+    whiten: Annotated[int, "Principal components of the backbone's features that are given equal variance"] = 0
+    criterion: Annotated[float | None, "Stop once every feature's validation accuracy reaches this, as in 0.9"] = None
     backbone: Annotated[str, "A timm model with 2048 output channels"] = "resnet50.a1_in1k"
     backbone_file: Annotated[str | None, "The backbone's weights as a local file, for use without the model hub"] = None
 
@@ -78,6 +81,12 @@ class Config(StimulusConfig):
             raise WmlibError(f"gate_dropout is {self.gate_dropout}: give a share from 0 up to, but not, 1")
         if not self.rate_scale > 0:
             raise WmlibError(f"rate_scale is {self.rate_scale}: give a number above 0")
+        if not self.noise >= 0:
+            raise WmlibError(f"noise is {self.noise}: give a number of 0 or more")
+        check_count("whiten", self.whiten, least=0)
+        if self.criterion is not None and not 0 < self.criterion <= 1:
+            raise WmlibError(f"criterion is {self.criterion}: give an accuracy above 0 and up to 1, such as 0.9")
+        object.__setattr__(self, "noise", float(self.noise))
         if self.backbone_file is not None:
             object.__setattr__(self, "backbone_file", str(self.backbone_file))
 
@@ -90,10 +99,20 @@ class Config(StimulusConfig):
         return RECIPES[self.recipe].steps if self.steps is None else self.steps
 
     @property
+    def recipe_name(self) -> str:
+        """The recipe with its controls, so that tables never take a control for another seed."""
+        controls = {"noise": self.noise, "whiten": self.whiten, "criterion": self.criterion}
+        return " + ".join([self.recipe, *(f"{name} {value:g}" for name, value in controls.items() if value)])
+
+    @property
     def tasks(self) -> tuple[Task, ...]:
         features = [self.feature] if self.regime == "STSF" else FEATURES
         ns = range(1, self.largest_n + 1) if self.regime == "MTMF" else [self.largest_n]
         return tuple(Task(feature, n) for feature in features for n in ns)
+
+    @property
+    def task_size(self) -> int:
+        return task_vectors(self.tasks).shape[1]
 
     @property
     def stimuli(self) -> StimulusConfig:
@@ -144,4 +163,20 @@ def experiment(profile: str | None = None, models: tuple[str, ...] = ("baseline"
         preset(name, dataset=data, recipe=recipe, model=model, steps=_SHORTENED.get((name, model), PRESETS[name].steps))
         for data, recipe in _CONDITIONS[name]
         for model in models
+    ]
+
+
+def grid(profile: str | None = None, full: bool = True) -> list[Config]:
+    """Baseline and gated × every cell × every regime, where STSF has a network for each feature.
+
+    Unless `full`, it is what a CPU can afford: MTMF for every cell, and the other regimes for the GRU.
+    """
+    base = preset(get_profile(profile).name)
+    regimes = [("MTMF", "location"), ("STMF", "location"), *(("STSF", feature) for feature in FEATURES)]
+    return [
+        base.replace(regime=regime, feature=feature, cell=cell, model=model)
+        for regime, feature in regimes
+        for cell in CELLS
+        for model in ("baseline", "channel")
+        if full or regime == "MTMF" or cell == "gru"
     ]

@@ -12,7 +12,8 @@ from torch.nn import functional
 from wmlib.core.backbones import FrozenBackbone
 from wmlib.nback.cells import CELLS, GRUCell
 from wmlib.nback.config import Config
-from wmlib.nback.data.trials import RESPONSES, task_vectors
+from wmlib.nback.data.trials import FEATURES, RESPONSES
+from wmlib.nback.whitening import Whitening
 
 BACKBONE_CHANNELS = 2048
 TaskVector = Float[Tensor, "batch task"]
@@ -35,14 +36,18 @@ class Reduction(nn.Module):
         self.linear = nn.Linear(channels, width)
         self.register_buffer("mean", torch.zeros(channels))
         self.register_buffer("scale", torch.ones(channels))
+        self.whitening: Whitening | None = None  # a control, which the configuration may ask for
 
     def standardise_by(self, pooled: Float[Tensor, "stimuli channels"]) -> None:
         spread = pooled.std(0)
         self.mean.copy_(pooled.mean(0))
         self.scale.copy_(spread + spread.mean())  # a nearly silent channel must not explode on a new view
+        if self.whitening is not None:
+            self.whitening.fit((pooled - self.mean) / self.scale)
 
     def forward(self, x: Float[Tensor, "*cells channels"]) -> Float[Tensor, "*cells width"]:
-        return self.linear((x - self.mean) / self.scale)
+        x = (x - self.mean) / self.scale
+        return self.linear(x if self.whitening is None else self.whitening(x))
 
 
 class ChannelGate(nn.Module):
@@ -62,6 +67,13 @@ class ChannelGate(nn.Module):
         gate_logits = self.gate_logits(self.network(task) + task @ self.task_bias)
         gates = self.gates(torch.sigmoid(gate_logits))
         return features * gates[:, None]
+
+
+class BlindGate(ChannelGate):
+    """A control: the same gate, learnt in the same way, but shown the same vector in every task."""
+
+    def forward(self, features: Features, task: TaskVector) -> Features:
+        return super().forward(features, torch.full_like(task, 1 / len(FEATURES)))
 
 
 class SpatialAttention(nn.Module):
@@ -145,7 +157,7 @@ class NBackModel(nn.Module):
         """The same logits from cached backbone features, as the average and the reduction commute."""
         shown, index = stimulus.unique(return_inverse=True)
         maps = [] if self.spatial is None else [cached[k] for k in shown.tolist()]
-        pooled = torch.stack([cells.mean(0) for cells in maps]) if maps else cached.index_select(0, shown)
+        pooled = torch.stack([cells.mean(0) for cells in maps]) if maps else cached[shown]
         features = self.cnn_features(functional.embedding(index, self.reduce(pooled)))
         if self.spatial is not None:
             features = self.spatial.from_backbone(maps, index, task, self.reduce)
@@ -162,13 +174,19 @@ class NBackModel(nn.Module):
         return self.logits(self.classifier(hidden_seq))
 
 
-def build_model(config: Config) -> NBackModel:
-    task_size, width = task_vectors(config.tasks).shape[1], config.width
+_GATES = {"channel": ChannelGate, "blind": BlindGate}
+
+
+def build_model(config: Config, gate: nn.Module | None = None, cell: nn.Module | None = None) -> NBackModel:
+    """The configuration's network. A `gate` or a `cell` of your own takes the place of its own."""
+    task_size, width = config.task_size, config.width
+    if gate is None and config.model in _GATES:
+        gate = _GATES[config.model](task_size, width, config.gate_dropout)
     return NBackModel(
         task_size,
         width,
-        gate=ChannelGate(task_size, width, config.gate_dropout) if config.model == "channel" else None,
-        cell=CELLS[config.cell](width + task_size, width),
+        gate=gate,
+        cell=CELLS[config.cell](width + task_size, width) if cell is None else cell,
         spatial=SpatialAttention(task_size, width) if config.model == "spatial" else None,
         backbone=FrozenBackbone(config.backbone, config.backbone_file),
     )

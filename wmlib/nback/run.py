@@ -1,6 +1,6 @@
 """A trained network, with what it was trained on."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,9 +14,11 @@ from wmlib.core.device import pick_device, seed_torch
 from wmlib.core.errors import WmlibError
 from wmlib.nback.config import Config
 from wmlib.nback.data.features import load_features
+from wmlib.nback.data.own_task import OwnSampler, OwnTask
 from wmlib.nback.data.stimuli import Stimuli, load_stimuli
-from wmlib.nback.data.trials import Trials, TrialSampler, task_vectors
-from wmlib.nback.model import NBackModel, build_model
+from wmlib.nback.data.trials import Task, Trials, TrialSampler, task_vectors
+from wmlib.nback.model import BACKBONE_CHANNELS, NBackModel, build_model
+from wmlib.nback.whitening import Whitening
 
 Builder = Callable[[Config], NBackModel]
 _EVALUATION = 2**31  # stands where a training seed would, so that evaluation never repeats a training batch
@@ -31,13 +33,14 @@ class Run(runs.TaggedRun):
     history: pd.DataFrame
     files_digest: str
     builder: Builder | None = None  # the reader's own, if any
+    task: OwnTask | None = None  # likewise
 
     @property
     def tags(self) -> dict[str, Any]:
         """The columns that name this run in a table."""
         config = self.config
         model = getattr(self.builder, "__name__", "custom") if self.builder else config.model
-        names = {"model": model, "regime": config.regime, "cell": config.cell, "recipe": config.recipe}
+        names = {"model": model, "regime": config.regime, "cell": config.cell, "recipe": config.recipe_name}
         return names | {"dataset": config.dataset_name, "seed": self.seed}
 
     @cached_property
@@ -50,25 +53,60 @@ class Run(runs.TaggedRun):
             )
         return stimuli
 
+    @property
+    def splits(self) -> list[str]:
+        return self.stimuli.splits if self.task is None else self.task.splits(self.stimuli)
+
+    @property
+    def length(self) -> int:
+        return self.config.length if self.task is None else self.task.response.shape[1]
+
     def trials(self, split: str = "novel_view", per_task: int = 400, seed: int = 0) -> Trials:
         """Seeded trials of this run's tasks: the same ones for every model, so that results pair up."""
-        sampler = TrialSampler(self.stimuli, self.config.tasks, self.config.length, split)
-        return sampler.draw(per_task * len(self.config.tasks), (_EVALUATION, seed))
+        sampler = make_sampler(self.config, self.stimuli, self.task, split)
+        return sampler.draw(per_task * len(sampler.tasks), (_EVALUATION, seed))
 
     def features(self) -> torch.Tensor:
-        features = load_features(self.stimuli, self.model.backbone, maps=self.model.spatial is not None)
-        return features.to(self.model.reduce.mean.device)
+        return model_features(self.model, self.stimuli, self.task).to(self.model.reduce.mean.device)
 
     def untrained(self) -> "Run":
         """The same network as it was before training: the control for decoding."""
         model = initial_model(self.config, self.seed, self.builder).to(self.model.reduce.mean.device).eval()
         model.reduce.mean, model.reduce.scale = self.model.reduce.mean, self.model.reduce.scale
+        model.reduce.whitening = self.model.reduce.whitening
         return replace(self, model=model, history=self.history.iloc[:0])
 
 
 def initial_model(config: Config, seed: int, builder: Builder | None) -> NBackModel:
     seed_torch(seed)
-    return (builder or build_model)(config)
+    return _build(config, builder)
+
+
+def _build(config: Config, builder: Builder | None) -> NBackModel:
+    network = (builder or build_model)(config)
+    if not isinstance(network, NBackModel):
+        raise WmlibError(
+            f"the builder gave a {type(network).__name__}, not a whole network: "
+            "give a function of the configuration that returns nback.build_model(config, gate=…, cell=…)"
+        )
+    if config.whiten:
+        if network.spatial is not None:
+            raise WmlibError("spatial attention cannot read whitened features: set whiten to 0")
+        network.reduce.whitening = Whitening(BACKBONE_CHANNELS, config.whiten)
+    return network
+
+
+def model_features(network: NBackModel, stimuli: Stimuli, task: OwnTask | None) -> torch.Tensor:
+    return load_features(stimuli, network.backbone, maps=network.spatial is not None, blank=task is not None)
+
+
+def make_sampler(
+    config: Config, stimuli: Stimuli, task: OwnTask | None, split: str, tasks: Sequence[Task] = ()
+) -> TrialSampler | OwnSampler:
+    """It draws `tasks` in turn: by default, the configuration's."""
+    if task is None:
+        return TrialSampler(stimuli, tasks or config.tasks, config.length, split)
+    return OwnSampler(stimuli, task, config.tasks, tasks or config.tasks, split)
 
 
 def as_tensors(trials: Trials, config: Config, device: torch.device | None = None) -> tuple[torch.Tensor, ...]:
@@ -85,7 +123,8 @@ def load_run(path: Path | str, model: Builder | None = None, dataset: Path | str
     """Open a saved run. `model` builds the reader's own network; `dataset` is where its pictures have moved to."""
     folder, saved = runs.open_run(Path(path), "nback", has_builder=model is not None)
     config = Config().replace(**saved["config"] | ({"dataset": dataset} if dataset else {}))
-    network = (model or build_model)(config)
+    network = _build(config, model)
     runs.load_weights(folder, network)
     history = pd.read_csv(folder / "history.csv")
-    return Run(folder, config, saved["seed"], network.to(pick_device()).eval(), history, saved["files"], model)
+    task = OwnTask(**runs.load_arrays(folder)) if "arrays" in saved else None
+    return Run(folder, config, saved["seed"], network.to(pick_device()).eval(), history, saved["files"], model, task)

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable
-from functools import partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,9 +11,10 @@ import numpy as np
 
 from wmlib.core.datasets import find_dataset
 from wmlib.core.errors import WmlibError
-from wmlib.core.images import is_picture, natural_order, read_square, subfolders
+from wmlib.core.images import is_hidden, is_picture, natural_order, read_square, subfolders
+from wmlib.nback.data.meshes import is_mesh, read_mesh
 from wmlib.nback.data.objects import CATEGORIES, build_object
-from wmlib.nback.data.render import render
+from wmlib.nback.data.render import Mesh, render
 
 PICTURE_SIZE = 112
 _ANGLES = re.compile(r"(?:^|[-_ ])(\d{3})-(\d{3})$")
@@ -31,32 +32,71 @@ Catalogue = dict[str, dict[str, list[View]]]
 
 
 def rendered_catalogue(identities: int, views: int, seed: int) -> Catalogue:
-    """The views lie on a golden-angle spiral, which covers the band from 40° to 85° evenly."""
+    build = lru_cache(maxsize=1)(build_object)
+    return {
+        category: {
+            f"{category}{number + 1}": _rendered_views(partial(build, category, number, seed), views)
+            for number in range(identities)
+        }
+        for category in CATEGORIES
+    }
+
+
+def _rendered_views(mesh: Callable[[], Mesh], views: int, file: Path | None = None) -> list[View]:
+    def draw(polar: int, azimuth: int) -> np.ndarray:
+        return render(mesh(), polar, azimuth, PICTURE_SIZE)
+
+    return [View("{:03}-{:03}".format(*angles), angles, partial(draw, *angles), file) for angles in _spiral(views)]
+
+
+@cache
+def _spiral(views: int) -> list[tuple[int, int]]:
+    """Cameras on a golden-angle spiral, which covers the band from 40° to 85° evenly."""
     heights = np.linspace(np.cos(np.radians(40)), np.cos(np.radians(85)), views)
-    angles = [(round(np.degrees(np.arccos(z))), round(137.508 * k + 30) % 360) for k, z in enumerate(heights)]
-    catalogue: Catalogue = {category: {} for category in CATEGORIES}
-    for category, members in catalogue.items():
-        for number in range(identities):
-            mesh = build_object(category, number, seed)
-            members[f"{category}{number + 1}"] = [
-                View(f"{polar:03}-{azimuth:03}", (polar, azimuth), partial(render, mesh, polar, azimuth, PICTURE_SIZE))
-                for polar, azimuth in angles
-            ]
-    return catalogue
+    return [(round(np.degrees(np.arccos(z))), round(137.508 * k + 30) % 360) for k, z in enumerate(heights)]
 
 
-def folder_catalogue(root: Path) -> Catalogue:
-    """Reads `<category>/<identity>/<view>`. Hidden files, and files that are no pictures, are passed over."""
+def folder_catalogue(root: Path, views: int = 40, up: str = "y") -> Catalogue:
+    """Reads `<category>/<identity>`: a folder of views, a mesh, or a folder with a mesh at any depth, as in ShapeNet.
+
+    Hidden files, and files that are neither pictures nor meshes, are passed over.
+    """
     if not root.is_dir():
         raise WmlibError(f"there is no folder {root}: give renders, eth80 or a folder of <category>/<identity>/<view>")
     catalogue: Catalogue = {}
+    read = lru_cache(maxsize=1)(partial(read_mesh, up=up))  # an object's views are drawn one after another
     for category in subfolders(root):
+        if meshes := _meshes(category):
+            catalogue[category.name] = {
+                name: _rendered_views(partial(read, file), views, file) for name, file in meshes.items()
+            }
+            continue
         if stray := _pictures(category):
             raise WmlibError(f"{stray[0]} is in no identity's folder: lay pictures out as <category>/<identity>/<view>")
         catalogue[category.name] = {
             identity.name: [_file_view(path) for path in _pictures(identity)] for identity in subfolders(category)
         }
     return catalogue
+
+
+def _meshes(category: Path) -> dict[str, Path]:
+    """Each identity's mesh. Pictures beside meshes are their textures."""
+    found: dict[str, Path] = {}
+    for path in filter(is_mesh, category.rglob("*")):
+        parts = path.relative_to(category).parts
+        if any(map(is_hidden, parts)):
+            continue
+        name = parts[0] if len(parts) > 1 else path.stem
+        if found.setdefault(name, path) != path:
+            raise WmlibError(f"{found[name]} and {path} are both the identity {name}: keep one mesh for each")
+    if found and (bare := [folder for folder in subfolders(category) if _is_unused(folder, found)]):
+        raise WmlibError(f"{bare[0]} has no mesh, as the other identities of {category} do: add one, or move it away")
+    return {name: found[name] for name in sorted(found, key=natural_order)}
+
+
+def _is_unused(folder: Path, meshes: dict[str, Path]) -> bool:
+    """Beside loose mesh files, a folder may hold their textures."""
+    return folder.name not in meshes and all(file.parent != folder.parent for file in meshes.values())
 
 
 def eth80_catalogue() -> Catalogue:

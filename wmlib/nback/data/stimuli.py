@@ -21,6 +21,7 @@ from wmlib.nback.data.sources import (
 )
 
 PLACES = ("top left", "top right", "bottom left", "bottom right")
+BLANK = -1  # stands for a stimulus where the screen is black
 SPLITS = ("train", "validation", "novel_view", "novel_identity")
 NOVEL_DEGREES = 15
 MIN_VIEWS = 4  # two to train on, one to validate, one novel
@@ -32,12 +33,13 @@ _ETH80_CATEGORIES = ("car", "cow", "cup", "pear")  # a large and a small artefac
 class StimulusConfig:
     """Which pictures a model sees."""
 
-    dataset: Annotated[str, "renders, eth80, or a folder of <category>/<identity>/<view> pictures"] = "renders"
+    dataset: Annotated[str, "renders, eth80, or a folder of <category>/<identity>: pictures or a mesh"] = "renders"
     categories: Annotated[tuple[str, ...], "The categories to use. By default all, or four of ETH-80's"] = ()
     identities: Annotated[int | None, "Training identities a category. By default 2, or all a folder can spare"] = None
     novel_identities: Annotated[int, "Identities in each category that training never sees: 0, or 2 or more"] = 2
-    views: Annotated[int, "Views of each built-in object"] = 40
+    views: Annotated[int, "Views of each built-in object or mesh"] = 40
     stimulus_seed: Annotated[int, "Seeds the built-in shapes and the choice of held-out views"] = 0
+    up: Annotated[str, "The axis that points up in mesh files: x, y (as in ShapeNet and glTF) or z"] = "y"
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "dataset", str(self.dataset))
@@ -51,6 +53,7 @@ class StimulusConfig:
             check_count("novel_identities, unless it is 0,", self.novel_identities, least=2)
         check_count("views", self.views, least=MIN_VIEWS)
         check_count("stimulus_seed", self.stimulus_seed, least=0)
+        check_choice("up", self.up, ("x", "y", "z"))
 
     @property
     def is_folder(self) -> bool:
@@ -84,12 +87,14 @@ class Stimuli:
         picture, place = np.divmod(np.ravel(stimulus), len(PLACES))
         canvas = np.zeros((len(picture), 3, 2, PICTURE_SIZE, 2, PICTURE_SIZE), np.float32)
         canvas[np.arange(len(picture)), :, place // 2, :, place % 2] = self.pictures[picture].transpose(0, 3, 1, 2)
+        canvas[np.ravel(stimulus) == BLANK] = 0
         return canvas.reshape(*np.shape(stimulus), 3, 2 * PICTURE_SIZE, 2 * PICTURE_SIZE) / 255
 
 
 def load_stimuli(config: StimulusConfig) -> Stimuli:
     if config.is_folder:
-        return _assemble(folder_catalogue(Path(config.dataset).expanduser()), config)
+        _check_size(config.views)
+        return _assemble(folder_catalogue(Path(config.dataset).expanduser(), config.views, config.up), config)
     return _assemble(eth80_catalogue(), config) if config.dataset == "eth80" else _rendered(config)
 
 
@@ -116,10 +121,11 @@ def _assemble(catalogue: Catalogue, config: StimulusConfig) -> Stimuli:
                 view = own[number]
                 rows.append((category, identity, number, view.name, *(view.angles or (np.nan, np.nan)), split))
                 views.append(view)
-    _check_size(len(views))
+            _check_size(len(views))
     labels = pd.DataFrame(rows, columns=["category", "identity", "view", "view_name", "polar", "azimuth", "split"])
     pictures = np.stack([view.draw() for view in views])
-    files = [digest(view.file.read_bytes()) for view in views if view.file]
+    contents = {file: digest(file.read_bytes()) for file in {view.file for view in views} if file}
+    files = [contents[view.file] for view in views if view.file]
     return Stimuli(pictures, labels, digest(files, labels.identity.tolist()) if files else "")
 
 

@@ -1,0 +1,51 @@
+"""Reading a table that someone typed or saved from a spreadsheet."""
+
+import csv
+import io
+from pathlib import Path
+
+import pandas as pd
+
+from wmlib.core.errors import WmlibError, first_line
+
+MAX_BYTES = 50_000_000
+_MISSING = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan"]  # as R, BIDS, Excel and MATLAB write it
+Table = pd.DataFrame | Path | str
+
+
+def read_table(source: Table) -> pd.DataFrame:
+    """A file's cells as text, without stray spaces, and with empty ones missing. A DataFrame is used as it is.
+
+    Rows and columns with nothing in them are no data. The index of a file's table is the line of each row.
+    """
+    if isinstance(source, pd.DataFrame):
+        return source if source.index.name == "line" else source.reset_index(drop=True).rename_axis("row")
+    if not isinstance(source, Path | str):
+        raise WmlibError(f"the table is a {type(source).__name__}: give a DataFrame, or the path of a CSV file")
+    path = Path(source)
+    if path.stat().st_size > MAX_BYTES:
+        raise WmlibError(f"{path} has over {MAX_BYTES // 10**6} MB, which is the limit: read it with pandas instead")
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        header = next((line for line in text.splitlines() if line.strip()), "").strip()
+        delimiter = max(",;\t", key=header.count)
+        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+        lines = {reader.line_num: [cell.strip() for cell in row] for row in reader if "".join(row).strip()}
+    except (UnicodeDecodeError, csv.Error) as error:
+        raise WmlibError(f"cannot read {path} ({first_line(error)}): save it as CSV in UTF-8") from error
+    if len(lines) < 2:
+        raise WmlibError(f"{path} has no rows under its header: give a header, then a row for each trial")
+    cells = pd.DataFrame(list(lines.values()), pd.Index(lines, name="line"), dtype=object)
+    cells = cells.mask(cells == "").dropna(axis=1, how="all")
+    names, rows = cells.iloc[0], cells.iloc[1:].mask(cells.isin(_MISSING))
+    if pd.isna(names.iloc[0]) and rows.iloc[:, 0].str.isdigit().all() and rows.iloc[:, 0].is_unique:
+        names, rows = names.iloc[1:], rows.iloc[:, 1:]  # the row numbers that pandas and R write
+    if names.isna().any():
+        line = rows.loc[:, names.isna()].first_valid_index()
+        raise WmlibError(
+            f"line {line} of {path} has a value in a column with no name: put the header first, "
+            f"name every column, and quote values that hold {delimiter!r}"
+        )
+    if names.duplicated().any():
+        raise WmlibError(f"{path} has two columns called {names[names.duplicated()].iloc[0]!r}: rename one")
+    return rows.set_axis(names.tolist(), axis=1)
