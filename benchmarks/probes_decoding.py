@@ -37,10 +37,9 @@ def with_wmlib(activity: np.ndarray, labels: pd.DataFrame) -> np.ndarray:
     return scores.accuracy.to_numpy().reshape(FOLDS, TIMES, TIMES)
 
 
-def with_mne(
-    activity: np.ndarray, labels: pd.DataFrame, folds: np.ndarray, scoring: str | None, jobs: int
-) -> np.ndarray:
-    decoder = GeneralizingEstimator(make_pipeline(StandardScaler(), RidgeClassifier()), scoring, n_jobs=jobs)
+def with_mne(activity: np.ndarray, labels: pd.DataFrame, folds: np.ndarray, jobs: int) -> np.ndarray:
+    """Plain accuracy is much the faster to compute, and in balanced folds it is the same."""
+    decoder = GeneralizingEstimator(make_pipeline(StandardScaler(), RidgeClassifier()), "accuracy", n_jobs=jobs)
     return cross_val_multiscore(decoder, activity, labels.kind.to_numpy(), cv=PredefinedSplit(folds))
 
 
@@ -71,9 +70,8 @@ def main() -> None:
     results = race(
         {
             "wmlib": partial(with_wmlib, activity, labels),
-            "MNE, balanced accuracy": partial(theirs, "balanced_accuracy", 1),
-            "MNE, plain accuracy": partial(theirs, "accuracy", 1),
-            "MNE, plain accuracy, a job for each core": partial(theirs, "accuracy", -1),
+            "MNE": partial(theirs, 1),
+            "MNE, with a job for each core": partial(theirs, -1),
         }
     )
     fast, ours = results["wmlib"]

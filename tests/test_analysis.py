@@ -108,5 +108,5 @@ def test_conditions_get_their_own_panels_and_users_text_stays_text(run, tmp_path
     assert len(figure.axes) == 6
     wmlib.save_figure(figure, tmp_path / "figure.svg")
     assert r"$\oops$ &lt;b&gt;: novel views</text>" in (tmp_path / "figure.svg").read_text()
-    with pytest.raises(WmlibError, match="needs 3 panels"):
+    with pytest.raises(WmlibError, match="has 3 panels"):
         nback.plot_accuracy(table, plt.subplots()[1])

@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from wmlib import WmlibError, probes
-from wmlib.probes.decoding import assign_folds
+from wmlib.probes.folds import assign_folds
 
 
 def population(seed=0, classes=3, units=10, trials=240):
@@ -61,7 +61,7 @@ def test_variance_explained_is_the_r_squared_of_class_means():
     ("spoil", "message"),
     [
         (lambda x, y: (x[1:], y), "239 trials and labels has 240 rows"),
-        (lambda x, y: (x[:, None], y), "trials × units"),
+        (lambda x, y: (np.stack([x, x], 1), y), "trials × units"),
         (lambda x, y: (np.where(x == x.max(), np.nan, x), y), "1 missing or infinite"),
         (lambda x, y: (x, y.assign(kind=1)), "single class"),
         (lambda x, y: (x, y.assign(kind=y.kind.where(y.index > 1))), "missing in 2 rows"),

@@ -135,7 +135,7 @@ def _add_nback(commands: Any, argv: Sequence[str]) -> None:
     grid = _command(jobs, "grid", _nback_grid, "train every model, cell and regime into the cache, stacked on a GPU")
     grid.add_argument("--profile", default="paper", help="smoke, laptop or paper (default: paper)")
     grid.add_argument("--seeds", nargs="+", type=int, default=range(5), help="a run for each (default: 0 to 4)")
-    grid.add_argument("--part", action="store_true", help="only MTMF and the GRU, as the notebooks do on a CPU")
+    grid.add_argument("--part", action="store_true", help="only MTMF and the GRU's STSF, as notebooks do on a CPU")
     analyze = _command(jobs, "analyze", _nback_analyze, "write the behaviour, decoding, geometry and gates of runs")
     analyze.add_argument("paths", nargs="+", type=Path, metavar="RUN", help="a run, or a folder of runs")
     analyze.add_argument("--out", type=Path, required=True, help="where to write figures and tables")

@@ -2,6 +2,7 @@
 
 import csv
 import io
+from itertools import zip_longest
 from pathlib import Path
 
 import pandas as pd
@@ -30,12 +31,15 @@ def read_table(source: Table) -> pd.DataFrame:
         header = next((line for line in text.splitlines() if line.strip()), "").strip()
         delimiter = max(",;\t", key=header.count)
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-        lines = {reader.line_num: [cell.strip() for cell in row] for row in reader if "".join(row).strip()}
+        numbered = ((reader.line_num, [cell.strip() for cell in row]) for row in reader)
+        lines = {line: cells for line, cells in numbered if any(cells)}
     except (UnicodeDecodeError, csv.Error) as error:
         raise WmlibError(f"cannot read {path} ({first_line(error)}): save it as CSV in UTF-8") from error
     if len(lines) < 2:
         raise WmlibError(f"{path} has no rows under its header: give a header, then a row for each trial")
-    cells = pd.DataFrame(list(lines.values()), pd.Index(lines, name="line"), dtype=object)
+    cells = pd.DataFrame(
+        zip_longest(*lines.values(), fillvalue=""), columns=pd.Index(lines, name="line"), dtype=object
+    ).T
     cells = cells.mask(cells == "").dropna(axis=1, how="all")
     names, rows = cells.iloc[0], cells.iloc[1:].mask(cells.isin(_MISSING))
     if pd.isna(names.iloc[0]) and rows.iloc[:, 0].str.isdigit().all() and rows.iloc[:, 0].is_unique:

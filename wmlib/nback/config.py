@@ -169,7 +169,7 @@ def experiment(profile: str | None = None, models: tuple[str, ...] = ("baseline"
 def grid(profile: str | None = None, full: bool = True) -> list[Config]:
     """Baseline and gated × every cell × every regime, where STSF has a network for each feature.
 
-    Unless `full`, it is what a CPU can afford: MTMF for every cell, and the other regimes for the GRU.
+    Unless `full`, it is what a CPU can afford: MTMF for every cell, and STSF for the GRU.
     """
     base = preset(get_profile(profile).name)
     regimes = [("MTMF", "location"), ("STMF", "location"), *(("STSF", feature) for feature in FEATURES)]
@@ -178,5 +178,5 @@ def grid(profile: str | None = None, full: bool = True) -> list[Config]:
         for regime, feature in regimes
         for cell in CELLS
         for model in ("baseline", "channel")
-        if full or regime == "MTMF" or cell == "gru"
+        if full or regime == "MTMF" or (regime, cell) == ("STSF", "gru")
     ]

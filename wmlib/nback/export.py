@@ -12,7 +12,10 @@ from wmlib.core.intervals import compare
 from wmlib.core.style import save_figure, use_style
 from wmlib.nback import plots
 from wmlib.nback.analysis import STAGES, accuracy_table, decoding_table, history_table, probe_trials, record
+from wmlib.nback.behaviour import behaviour_table
 from wmlib.nback.gates import gate_table
+from wmlib.nback.geometry import geometry_tables
+from wmlib.nback.geometry_plots import DRAWINGS, plot_geometry
 from wmlib.nback.run import Run
 
 
@@ -28,9 +31,11 @@ def export_analysis(runs: Sequence[Run], out: Path, figure_format: str = "png", 
         figures[name].suptitle(
             f"Decoding accuracy (%) at the {stage} stage, {'after' if trained else 'before'} training"
         )
-    if gated := [run for run in runs if run.config.model == "channel"]:
+    if gated := [run for run in runs if run.model.gate is not None]:
         tables["gates"] = gate_table(gated)
         figures["gates"] = plots.plot_gates(tables["gates"])
+    tables |= {"behaviour": behaviour_table(runs)} | geometry_tables(runs)
+    figures |= {name: plot_geometry(tables[name], name) for name in DRAWINGS if name in tables}
     if (difference := _channel_minus_baseline(tables["decoding"])) is not None:
         tables["decoding_difference"] = difference
 

@@ -3,9 +3,6 @@
 A table that mixes datasets, recipes, regimes or cells gets a row of panels for each. Seeds are averaged.
 """
 
-from collections.abc import Sequence
-from typing import Any
-
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -14,21 +11,20 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from wmlib.core.errors import WmlibError
 from wmlib.core.intervals import summarise
 from wmlib.core.panels import Panels
 from wmlib.core.style import PALETTE, plain
-from wmlib.nback.config import MODELS
 from wmlib.nback.data.trials import FEATURES
+from wmlib.nback.panels import condition_panels, model_colours
 
 _SPLIT_NAMES = {"train": "training stimuli", "novel_view": "novel views", "novel_identity": "novel identities"}
 
 
 def plot_history(table: pd.DataFrame, ax: Panels = None) -> Figure:
     """From `history_table`: the loss, and each feature's validation accuracy, with a line for each seed."""
-    figure, panels = _panels(table, ["loss", *(name for name in FEATURES if name in table)], ax, (2.6, 2.4))
+    figure, panels = condition_panels(table, ["loss", *(name for name in FEATURES if name in table)], ax, (2.6, 2.4))
     for panel, rows, name, condition in panels:
-        for model, colour in _colours(table).items():
+        for model, colour in model_colours(table).items():
             for number, (_, curve) in enumerate(rows[rows.model == model].groupby("seed")):
                 panel.plot(curve.step, curve[name], color=colour, lw=1.1, label=None if number else plain(model))
         panel.set(xlabel="training step", title=f"{condition}{name}")
@@ -42,10 +38,10 @@ def plot_history(table: pd.DataFrame, ax: Panels = None) -> Figure:
 
 def plot_accuracy(table: pd.DataFrame, ax: Panels = None) -> Figure:
     """From `accuracy_table`: each feature and N, with a panel for each split and 95% intervals over seeds."""
-    figure, panels = _panels(table, list(table.split.unique()), ax, (3.4, 2.7))
+    figure, panels = condition_panels(table, list(table.split.unique()), ax, (3.4, 2.7))
     features, ns = [name for name in FEATURES if name in set(table.feature)], sorted(table.n.unique())
     ticks = {(name, n): k * (len(ns) + 1) + j for k, name in enumerate(features) for j, n in enumerate(ns)}
-    colours = _colours(table)
+    colours = model_colours(table)
     for panel, rows, split, condition in panels:
         means = summarise(rows[rows.split == split], ["model", "feature", "n"])
         for k, (model, colour) in enumerate(colours.items()):
@@ -68,7 +64,7 @@ def plot_decoding(table: pd.DataFrame, ax: Panels = None, *, stage: str = "hidde
     Properties have different chance levels, so the colour runs from each one's chance to 100%.
     """
     table = table[(table.stage == stage) & (table.trained == trained)]
-    figure, panels = _panels(table, list(_colours(table)), ax, (3.5, 2.6))
+    figure, panels = condition_panels(table, list(model_colours(table)), ax, (3.5, 2.6))
     for panel, rows, model, condition in panels:
         own = rows[rows.model == model]
         if own.empty:
@@ -91,7 +87,7 @@ def plot_decoding(table: pd.DataFrame, ax: Panels = None, *, stage: str = "hidde
 
 def plot_gates(table: pd.DataFrame, ax: Panels = None) -> Figure:
     """From `gate_table`: a dot for each channel, seed and N, by what the channel encodes."""
-    figure, panels = _panels(table, list(table.task.unique()), ax, (3.2, 2.7))
+    figure, panels = condition_panels(table, list(table.task.unique()), ax, (3.2, 2.7))
     for panel, rows, task, condition in panels:
         channels = rows[rows.task == task]
         counts = []
@@ -102,36 +98,10 @@ def plot_gates(table: pd.DataFrame, ax: Panels = None) -> Figure:
             panel.hlines(gates.mean(), k - 0.33, k + 0.33, color="black")
             counts.append(f"{name}\n({len(gates)})")
         panel.set_xticks(range(len(FEATURES)), counts)
-        panel.set(xlim=(-0.5, 2.5), ylim=(-0.03, 1.03), xlabel="what it encodes (number of dots)", ylabel="gate")
+        limits = min(0, table.gate.min()) - 0.03, max(1, table.gate.max()) + 0.03
+        panel.set(xlim=(-0.5, 2.5), ylim=limits, xlabel="what it encodes (number of dots)", ylabel="gate")
         panel.set_title(f"{condition}{task} task")
     return figure
-
-
-def _panels(
-    table: pd.DataFrame, columns: Sequence[Any], ax: Panels, size: tuple[float, float]
-) -> tuple[Figure, list[tuple[Axes, pd.DataFrame, Any, str]]]:
-    """The figure, and for each panel its Axes, its condition's rows, its column and a prefix for its title."""
-    if table.empty:
-        raise WmlibError("the table has no rows to draw: check how it was filtered")
-    mixed = [name for name in ("dataset", "recipe", "regime", "cell") if name in table and table[name].nunique() > 1]
-    conditions = [("", table)]
-    if mixed:
-        conditions = [(plain(", ".join(map(str, key))) + ": ", rows) for key, rows in table.groupby(mixed, sort=False)]
-    shape = len(conditions), len(columns)
-    if ax is None:
-        ax = plt.subplots(*shape, figsize=(size[0] * shape[1] + 0.6, size[1] * shape[0] + 0.6), layout="constrained")[1]
-    axes = np.ravel(np.array(ax, dtype=object))
-    wanted = [(rows, column, prefix) for prefix, rows in conditions for column in columns]
-    if len(axes) != len(wanted):
-        raise WmlibError(f"this table needs {len(wanted)} panels and ax has {len(axes)}: filter it, or give more Axes")
-    return axes[0].get_figure(root=True), [(panel, *rest) for panel, rest in zip(axes, wanted, strict=True)]
-
-
-def _colours(table: pd.DataFrame) -> dict[str, str]:
-    """A model has the same colour in every figure."""
-    present = list(table.model.unique())
-    order = dict.fromkeys([*MODELS, *present])
-    return {model: PALETTE[k % len(PALETTE)] for k, model in enumerate(order) if model in present}
 
 
 def _accuracy_axis(panel: Axes, label: str) -> None:

@@ -61,6 +61,15 @@ class Run(runs.TaggedRun):
     def length(self) -> int:
         return self.config.length if self.task is None else self.task.response.shape[1]
 
+    @property
+    def onset(self) -> int:
+        """The first step at which every trial shows something."""
+        if self.task is None:
+            return 0
+        if self.task.blank.any(0).all():
+            raise WmlibError("no step of this task shows a stimulus in every trial: align the trials to analyse them")
+        return int(self.task.blank.any(0).argmin())
+
     def trials(self, split: str = "novel_view", per_task: int = 400, seed: int = 0) -> Trials:
         """Seeded trials of this run's tasks: the same ones for every model, so that results pair up."""
         sampler = make_sampler(self.config, self.stimuli, self.task, split)

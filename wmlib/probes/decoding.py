@@ -174,8 +174,8 @@ def _warn_if_unbalanced(design: Design) -> None:
         counts = np.bincount(codes)
         if counts.max() > 4 * counts.min():
             warnings.warn(
-                f"the classes of {name} have from {counts.min()} to {counts.max()} trials, and a ridge classifier favours "
-                "large ones: a decoder with balanced class weights, such as logistic, may find more",
+                f"the classes of {name} have from {counts.min()} to {counts.max()} trials, and a ridge classifier "
+                "favours large ones: a decoder with balanced class weights, such as logistic, may find more",
                 stacklevel=3,
             )
 

@@ -36,7 +36,8 @@ def make_design(labels: pd.DataFrame, properties: Names, groups: str | None, fol
         if (counts := np.bincount(codes[name])).min() < folds:
             raise WmlibError(
                 f"the class '{classes[name][counts.argmin()]}' of {name} has {counts.min()} trials, too few for "
-                f"{folds} folds ({(counts < folds).sum()} of its {len(counts)} classes are so): lower folds, or merge classes"
+                f"{folds} folds ({(counts < folds).sum()} of its {len(counts)} classes are so): "
+                "lower folds, or merge classes"
             )
     if not codes:
         raise WmlibError("there is no property to decode: name a column of labels that holds classes")
@@ -58,7 +59,7 @@ def check_spread(name: str, codes: np.ndarray, classes: np.ndarray, fold: np.nda
 
 
 def assign_folds(groups: ArrayLike, folds: int, seed: int = 0, strata: Sequence[np.ndarray] = ()) -> np.ndarray:
-    """Each trial's fold. The groups are shuffled, sorted by any of `strata` that is theirs, last first, and dealt round."""
+    """Each trial's fold. Groups are shuffled, sorted by those `strata` that are theirs, last first, and dealt round."""
     check_count("seed", seed, least=0)
     group, names = pd.factorize(np.asarray(groups), sort=True)
     if len(names) < folds:

@@ -106,8 +106,8 @@ def swap_test(
 
     R(i, t) is the Procrustes rotation from E(i, t) to E(i, t + 1). The `rotation` is its `own`, that of an
     `other position` at the same age, that of the same item at the `other age` that follows, or `none`;
-    `fitted` is E(i, t + 1) itself. There are two nulls. `shuffled rotation` is fitted between decoders of shuffled
-    labels. `shuffled start` rotates such a decoder onto E(i, t + 1): what it scores, any rotation could.
+    `fitted` is E(i, t + 1) itself. There are two nulls. `shuffled end` rotates E(i, t) onto a decoder of shuffled
+    labels: that is the floor. `shuffled start` rotates such a decoder onto E(i, t + 1): what it scores, any could.
     """
     states, fold, fitted = _fit(activity, labels, properties, groups, folds, alpha, seed)
     rows = []
@@ -116,7 +116,7 @@ def swap_test(
         turns = {(i, t): _rotations(items[i].real.weights[:, t], items[i].real.weights[:, t + 1]) for i, t in moves}
         for i, t in moves:
             codes, real, shuffled = items[i].codes, items[i].real.weights, items[i].shuffled.weights
-            swaps = [("own", turns[i, t]), ("shuffled rotation", _rotations(shuffled[:, t], shuffled[:, t + 1]))]
+            swaps = [("own", turns[i, t]), ("shuffled end", _rotations(real[:, t], shuffled[:, t + 1]))]
             swaps += [("other position", turns[j, u]) for j, u in moves if j != i and u - j == t - i]
             swaps += [("other age", turns[i, t + 1])] if (i, t + 1) in turns else []
             decoders = [("fitted", real[:, t + 1]), ("none", real[:, t])]

@@ -7,8 +7,10 @@ import numpy as np
 
 from wmlib.core.errors import WmlibError, first_line
 from wmlib.probes.ridge import Decoders, fit_ridge
+from wmlib.probes.threads import in_threads
 
 _WEIGHTS_A_BATCH = 20_000_000
+_SCORES_A_CHUNK = 120_000  # they then fit a processor's cache
 
 
 class Reading(NamedTuple):
@@ -21,25 +23,43 @@ def read_with_ridge(
 ) -> Iterator[Reading]:
     per_labelling = activity[0].size * (fold.max() + 1) * max(codes.max() + 1 for codes in labellings)
     batch = max(1, _WEIGHTS_A_BATCH // per_labelling)
-    held_out = [np.flatnonzero(fold == k) for k in range(fold.max() + 1)]
     for start in range(0, len(labellings), batch):
         for decoders in fit_ridge(activity, labellings[start : start + batch], fold, alpha):
-            guesses = np.empty((*activity.shape[:2], activity.shape[1] if across_time else 1), np.int16)
-            for k, trials in enumerate(held_out):
-                for chunk in np.array_split(trials, -(-len(trials) // 64)):  # its scores then fit a processor's cache
-                    guesses[chunk] = _guess(decoders, k, activity[chunk], across_time)
+            guesses = _held_out_guesses(decoders, activity, fold, across_time)
             standardised = decoders.weights * decoders.spreads[..., None]
             yield Reading(guesses, 2 * standardised.mean(0).swapaxes(1, 2))  # scikit-learn's targets are ±1
 
 
-def _guess(decoders: Decoders, fold: int, states: np.ndarray, across_time: bool) -> np.ndarray:
-    weights = decoders.weights[fold]
-    intercepts = decoders.priors[fold] - (decoders.means[fold][:, None] @ weights)[:, 0]
-    if not across_time:
-        return (states.swapaxes(0, 1) @ weights + intercepts[:, None]).argmax(-1).T[..., None]
-    scores = np.tensordot(states, weights, (2, 1))
-    scores += intercepts
-    return scores.argmax(-1).swapaxes(1, 2)
+def _held_out_guesses(decoders: Decoders, activity: np.ndarray, fold: np.ndarray, across_time: bool) -> np.ndarray:
+    trials, times, units = activity.shape
+    guesses = np.empty((trials, times, times if across_time else 1), np.int16)
+    # Only a class's lead over the first class matters, so that class needs no score.
+    leads = decoders.weights[..., 1:] - decoders.weights[..., :1]
+    offsets = (decoders.priors[:, 1:] - decoders.priors[:, :1])[:, None] - (decoders.means[:, :, None] @ leads)[:, :, 0]
+    leads, offsets = np.ascontiguousarray(np.moveaxis(leads, -1, 1)), np.moveaxis(offsets, -1, 1)[..., None]
+
+    def guess(chunk: np.ndarray) -> None:
+        k, states = fold[chunk[0]], activity[chunk]
+        if across_time:
+            scores = (leads[k].reshape(-1, units) @ states.reshape(-1, units).T).reshape(len(leads[k]), times, -1)
+        else:
+            scores = (leads[k].swapaxes(0, 1) @ states.transpose(1, 2, 0)).swapaxes(0, 1)
+        scores += offsets[k]
+        guesses[chunk] = _winners(scores).reshape(times, len(chunk), -1).swapaxes(0, 1)
+
+    size = max(1, _SCORES_A_CHUNK // (guesses[0].size * leads.shape[1]))
+    folds = (np.flatnonzero(fold == k) for k in range(len(leads)))
+    in_threads(guess, [own[start : start + size] for own in folds for start in range(0, len(own), size)])
+    return guesses
+
+
+def _winners(leads: np.ndarray) -> np.ndarray:
+    """The argmax over the first axis, after a first class that scores 0. NumPy's own is slow over few classes."""
+    best, winners = np.zeros(leads.shape[1:]), np.zeros(leads.shape[1:], np.int16)
+    for label, lead in enumerate(leads, 1):
+        np.maximum(winners, (lead > best) * np.int16(label), out=winners)
+        np.maximum(best, lead, out=best)
+    return winners
 
 
 def read_with_estimator(

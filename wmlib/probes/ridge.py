@@ -1,15 +1,17 @@
 """Ridge classifiers for every fold, time and label at once.
 
 They equal scikit-learn's `StandardScaler` and `RidgeClassifier`. The cost of a ridge fit lies in the units'
-covariance, which does not depend on the labels, and a fold's covariance is a sum of the other folds' parts.
+covariance, which does not depend on the labels, and a fold's covariance is that of all trials, less its own part.
 """
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from wmlib.core.errors import WmlibError
+from wmlib.probes.threads import in_threads
 
 _ROUNDING = 1e-12
 
@@ -43,7 +45,8 @@ def fit_ridge(activity: np.ndarray, labellings: Sequence[np.ndarray], fold: np.n
     _, times, units = activity.shape
     weights = np.empty((len(sizes), times, units, targets.shape[1]))
     means, spreads = np.empty((2, len(sizes), times, units))
-    for time in range(times):
+
+    def fit(time: int) -> None:
         x = activity[order, time].astype(np.float64, copy=False)
         centre = x.mean(0)
         x -= centre
@@ -55,6 +58,8 @@ def fit_ridge(activity: np.ndarray, labellings: Sequence[np.ndarray], fold: np.n
         solve = _over_units if units <= counts.min() else _over_trials
         weights[:, time] = solve(parts, np.split(targets, edges), mean, variance, priors, alpha)
         means[:, time], spreads[:, time] = mean + centre, np.sqrt(variance)
+
+    in_threads(fit, range(times))
     columns = np.cumsum([member.shape[1] for member in members])[:-1]
     own = zip(np.split(weights, columns, axis=-1), np.split(priors, columns, axis=-1), strict=True)
     return [Decoders(own_weights, own_priors, means, spreads) for own_weights, own_priors in own]
@@ -71,16 +76,15 @@ def _over_units(
     """A penalty in proportion to each unit's variance does what standardising would."""
     grams = [part.T @ part for part in parts]
     products = [part.T @ target for part, target in zip(parts, targets, strict=True)]
-    weights = []
+    all_grams, all_products, weights = reduce(np.add, grams), reduce(np.add, products), []
     for k, live in enumerate(variance > 0):
         count = sum(map(len, parts)) - len(parts[k])
-        gram, product = np.outer(-count * mean[k], mean[k]), np.outer(-count * mean[k], priors[k])
-        for other in (j for j in range(len(parts)) if j != k):
-            gram += grams[other]
-            product += products[other]
+        gram = np.subtract(all_grams, grams[k], out=grams[k])
+        gram -= np.outer(count * mean[k], mean[k])
+        product = all_products - products[k] - np.outer(count * mean[k], priors[k])
         gram[~live], gram[:, ~live], product[~live] = 0, 0, 0
         gram.flat[:: len(gram) + 1] += np.where(live, alpha * variance[k], 1)
-        weights.append(np.linalg.solve(gram, product))
+        weights.append(np.linalg.solve(gram.T, product))
     return weights
 
 

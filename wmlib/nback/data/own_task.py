@@ -148,7 +148,7 @@ def _cues(steps: pd.DataFrame, trial: np.ndarray, cues: Sequence[Task]) -> np.nd
         if (wrong := (by_trial.nunique() > 1) | ~chosen[name].isin(known)).any():
             raise WmlibError(
                 f"the trial of {_place(steps, wrong.to_numpy()[trial])} needs one {name} out of "
-                f"{', '.join(map(str, known.unique()))}: give it one, or change the configuration's regime, feature or n"
+                f"{', '.join(map(str, known.unique()))}: give it one, or change the settings regime, feature or n"
             )
     return np.array([cues.index(Task(*cue)) for cue in zip(chosen["feature"], chosen["n"], strict=True)])
 
