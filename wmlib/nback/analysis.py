@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -31,9 +32,15 @@ def record(run: Run, data: Trials | str = "novel_view", stages: Iterable[str] = 
     return probes.Recording(activations(run, trials, list(stages)), steps)
 
 
+@lru_cache(maxsize=1)
+def _features(run: Run) -> torch.Tensor:
+    """An analysis makes many passes with one run, and reading its features takes longer than a pass."""
+    return run.features()
+
+
 @torch.no_grad()
 def activations(run: Run, trials: Trials, stages: list[str]) -> dict[str, np.ndarray]:
-    features, passes = run.features(), []
+    features, passes = _features(run), []
     stimulus, task, _ = as_tensors(trials, run.config, features.device)
     for part in zip(stimulus.split(TRIALS_A_PASS), task.split(TRIALS_A_PASS), strict=True):
         with capture(run.model.eval(), stages) as seen:

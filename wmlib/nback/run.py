@@ -12,6 +12,7 @@ import torch
 from wmlib.core import runs
 from wmlib.core.device import pick_device, seed_torch
 from wmlib.core.errors import WmlibError
+from wmlib.nback.cells import CELLS
 from wmlib.nback.config import Config
 from wmlib.nback.data.features import load_features
 from wmlib.nback.data.own_task import OwnSampler, OwnTask
@@ -40,7 +41,8 @@ class Run(runs.TaggedRun):
         """The columns that name this run in a table."""
         config = self.config
         model = getattr(self.builder, "__name__", "custom") if self.builder else config.model
-        names = {"model": model, "regime": config.regime, "cell": config.cell, "recipe": config.recipe_name}
+        cell = config.cell if type(self.model.cell) is CELLS[config.cell] else type(self.model.cell).__name__
+        names = {"model": model, "regime": config.regime, "cell": cell, "recipe": config.recipe_name}
         return names | {"dataset": config.dataset_name, "seed": self.seed}
 
     @cached_property

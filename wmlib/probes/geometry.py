@@ -113,7 +113,7 @@ def perturb(
     held_out: ArrayLike,
     respond: Callable[[np.ndarray], pd.DataFrame],
     *,
-    sizes: Sequence[float] = (0, 0.25, 0.5, 1, 2),
+    sizes: Sequence[float] = (0, 0.5, 1, 2, 4),
     alpha: float = ALPHA,
     seed: int = 0,
 ) -> pd.DataFrame:
