@@ -8,7 +8,7 @@ import argparse
 import statistics
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -44,15 +44,16 @@ def main() -> None:
     members = [
         Member(own.replace(steps=arguments.steps), seed) for own in gated if own.regime != "MTMF" for seed in SEEDS
     ]
-    seconds: dict[str, list[float]] = {"One by one, with nn.GRU": [], "Stacked": []}
-    for side in one_by_one, fit_stack:  # features are extracted and kernels are loaded before the clock starts
+    sides: dict[str, Callable[[list[Member]], object]] = {"One by one, with nn.GRU": one_by_one, "Stacked": fit_stack}
+    seconds: dict[str, list[float]] = {name: [] for name in sides}
+    for side in sides.values():  # features are extracted and kernels are loaded before the clock starts
         side([Member(members[0].config.replace(steps=2), 0)])
     for _ in range(ROUNDS):
         all_batches.cache_clear()
-        for times, side in zip(seconds.values(), (one_by_one, fit_stack), strict=True):
+        for name, side in sides.items():
             began = time.perf_counter()
             side(members)
-            times.append(time.perf_counter() - began)
+            seconds[name].append(time.perf_counter() - began)
     slow = statistics.median(next(iter(seconds.values())))
     print(f"{describe_hardware()}; {len(members)} networks, {arguments.steps} steps; medians of {ROUNDS} rounds\n")
     print("| Training | Seconds | Ratio |\n|---|---|---|")

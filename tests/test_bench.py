@@ -126,7 +126,7 @@ def own(config):
 
 @pytest.fixture(scope="module")
 def matching(smoke):
-    return smoke.replace(regime="STSF", feature="category", steps=150)
+    return smoke.replace(regime="STSF", feature="category", steps=150, width=48)
 
 
 def test_an_own_gate_cell_and_task_learn_reopen_and_go_through_every_analysis(matching, tmp_path):

@@ -126,6 +126,16 @@ def test_bad_labels_are_named(saved, message, tmp_path):
         probes.probe(activity, tmp_path / "labels.csv", "kind")
 
 
+def test_columns_that_are_passed_over_and_classes_that_look_alike_are_named():
+    activity, labels = recording()
+    with pytest.warns(UserWarning, match=r"60 trials: subject \(a single class\), onset \(60 classes\)"):
+        result = probes.probe(activity, labels.assign(subject="m1", onset=np.arange(60) / 7), groups="block")
+    assert set(result.summary.property) == {"kind"}
+    for spellings in ["0.5", "0.50", "x"], ["left", "Left", "x"]:
+        with pytest.warns(UserWarning, match="differ only in how they are typed"):
+            probes.probe(activity, labels.assign(kind=spellings * 20), "kind")
+
+
 def test_the_command_writes_what_the_function_returns(tmp_path, capsys):
     activity, labels = recording()
     np.save(tmp_path / "a.npy", activity)

@@ -4,6 +4,7 @@ import csv
 import io
 from itertools import zip_longest
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 
@@ -11,7 +12,7 @@ from wmlib.core.errors import WmlibError, first_line
 
 MAX_BYTES = 50_000_000
 _MISSING = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan"]  # as R, BIDS, Excel and MATLAB write it
-Table = pd.DataFrame | Path | str
+Table: TypeAlias = pd.DataFrame | Path | str
 
 
 def read_table(source: Table) -> pd.DataFrame:

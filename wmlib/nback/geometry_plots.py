@@ -60,7 +60,7 @@ def _orthogonality(panel: Axes, rows: pd.DataFrame) -> None:
         _series(panel, rows.assign(x=place + shift)[rows.stage == stage], "x", "orthogonality", fmt, colour, stage)
     x = np.arange(len(names))
     for value, style, label in ("symmetric", "--", "equally spaced classes"), ("null", ":", "shuffled labels"):
-        panel.hlines(rows[value].groupby(place).mean(), x - 0.35, x + 0.35, "0.5", style, label=label)
+        panel.hlines(rows[value].groupby(place).mean(), x - 0.35, x + 0.35, "0.5", ls=style, label=label)
     panel.set_xticks(x, names)
     panel.set(xlabel="decoded property", ylabel="orthogonality")
 

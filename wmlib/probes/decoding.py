@@ -160,13 +160,12 @@ def _tables(name: str, reading: Reading, null: np.ndarray, data: Data, design: D
 
 
 def _decodable(labels: pd.DataFrame, groups: str | None) -> list[str]:
-    """Every column but the groups, and those with another value in most rows, such as trial numbers and times."""
-    columns = [name for name in labels if name != groups]
-    if unlike := [name for name in columns if labels[name].nunique() > len(labels) / 2]:
-        warnings.warn(
-            f"not decoded, as most trials have a value of their own: {', '.join(map(str, unlike))}", stacklevel=3
-        )
-    return [name for name in columns if name not in unlike]
+    """Every column but the groups, constants, and those that differ in most rows, such as trial numbers and times."""
+    counts = {name: labels[name].nunique() for name in labels if name != groups}
+    if unfit := {name: count for name, count in counts.items() if count == 1 or count > len(labels) / 2}:
+        listing = ", ".join(f"{name} ({'a single class' if k == 1 else f'{k} classes'})" for name, k in unfit.items())
+        warnings.warn(f"not decoded in {len(labels)} trials: {listing}", stacklevel=3)
+    return [name for name in counts if name not in unfit]
 
 
 def _warn_if_unbalanced(design: Design) -> None:

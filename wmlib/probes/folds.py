@@ -42,7 +42,8 @@ def make_design(labels: pd.DataFrame, properties: Names, groups: str | None, fol
     if not codes:
         raise WmlibError("there is no property to decode: name a column of labels that holds classes")
     group = pd.factorize(column(labels, groups).to_numpy(), sort=True)[0] if groups else np.arange(len(labels))
-    fold = assign_folds(group, folds, seed, sorted(codes.values(), key=lambda own: -np.bincount(own).min()))
+    rarest_last = sorted(codes, key=lambda name: (-np.bincount(codes[name]).min(), str(name)))
+    fold = assign_folds(group, folds, seed, [codes[name] for name in rarest_last])
     for name in codes:
         check_spread(name, codes[name], classes[name], fold)
     return Design(codes, classes, group, fold)

@@ -84,10 +84,11 @@ def class_codes(values: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     codes, classes = pd.factorize(values.to_numpy(), sort=True)
     if len(classes) < 2:
         raise WmlibError(f"{values.name} has a single class in {len(values)} trials: there is nothing to tell apart")
-    if (alike := pd.Index([str(name).strip().casefold() for name in classes]).duplicated(keep=False)).any():
+    names = pd.Series([str(name).strip().casefold() for name in classes], dtype=object)
+    if (alike := pd.to_numeric(names, errors="coerce").astype(object).fillna(names).duplicated(keep=False)).any():
         spellings = ", ".join(map(repr, classes[alike]))
         warnings.warn(
-            f"{values.name} has classes that differ only in case or spaces, kept apart: {spellings}", stacklevel=2
+            f"{values.name} has classes that differ only in how they are typed, kept apart: {spellings}", stacklevel=2
         )
     return codes, classes
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence, Sized
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,7 @@ from wmlib.nback.data.trials import FEATURES, RESPONSES, Task, Trials
 GENERATED_TRIALS = 10_000  # taken from a generator, which may be endless
 MAX_STEPS = 100
 ANY = -1
-TaskSource = Table | Iterable[Sequence[Mapping[str, Any]]]
+TaskSource: TypeAlias = Table | Iterable[Sequence[Mapping[str, Any]]]
 _COLUMNS = ("trial", "step", "feature", "n", *FEATURES, "response")
 
 
@@ -97,7 +97,7 @@ def read_task(source: TaskSource, stimuli: Stimuli, cues: Sequence[Task]) -> Own
     if (idle := ~response.any(1) | blanks.all(1)).any():
         raise WmlibError(
             f"{idle.sum()} trials show nothing, or ask for neither match nor non_match, first that of "
-            f"{_place(steps, idle[trial])}: give each a stimulus and a response"
+            f"{_place(steps, np.take(idle, trial))}: give each a stimulus and a response"
         )
     codes = {name: laid_out(shown[name], ANY) for name in FEATURES}
     return OwnTask(_cues(steps, trial, cues), **codes, blank=blanks, response=response)
