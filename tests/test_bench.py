@@ -8,11 +8,13 @@ import pandas as pd
 import pytest
 import torch
 import trimesh
+from PIL import Image, ImageOps
 from scipy.stats import norm
 
 from wmlib import WmlibError, nback, probes
 from wmlib.cli import main
 from wmlib.nback import geometry
+from wmlib.nback.data.meshes import read_mesh
 from wmlib.nback.export import export_analysis
 
 
@@ -111,7 +113,7 @@ def delayed_match():
 
 class Halving(torch.nn.Module):
     def forward(self, features, task):
-        return features / 2
+        return features.mul_(0.5).add_(0.1)
 
 
 class TorchCell(torch.nn.GRUCell):
@@ -146,10 +148,22 @@ def test_an_own_gate_cell_and_task_learn_reopen_and_go_through_every_analysis(ma
         "perturbation",
         "trajectories",
     }
-    assert (tables["gates"].gate == 0.5).all() and set(tables["memory"]["item"]) == {1, 3}
+    assert np.allclose(tables["gates"].gate, 0.5) and set(tables["memory"]["item"]) == {1, 3}
     assert tables["decoding"].query("trained and property == 'category' and stage == 'hidden'").accuracy.min() > 0.75
     labels = probes.Recording.load(next(tmp_path.glob("out/*.nc"))).labels
     assert (labels.category.isna() == (labels.step % 2 == 0)).all()
+
+
+def test_what_an_own_task_or_cell_does_not_allow_is_named(matching, tmp_path):
+    never = (trial for trial in delayed_match() if trial[-1]["response"] != "match")
+    runs = [nback.train(matching.replace(steps=1), task=task)[0] for task in (never, delayed_match())]
+    assert runs[0].tags != runs[1].tags
+    with pytest.warns(UserWarning, match="no perturbation table"):
+        assert "memory" in nback.geometry_tables(runs[:1], 80, least=0)
+    with pytest.warns(UserWarning, match="will take location for the task's feature"):
+        nback.train(matching.replace(steps=1, feature="location"), task=delayed_match())
+    with pytest.raises(WmlibError, match="takes 51 inputs"):
+        nback.train(matching, model=lambda config: nback.build_model(config, cell=TorchCell(48, 48)), out=tmp_path)
 
 
 def test_a_table_gives_the_trials_that_its_generator_does(matching, tmp_path, capsys):
@@ -203,6 +217,18 @@ def test_meshes_are_drawn_upright_and_in_their_colours(meshes):
         return grey.any((2, 3)).sum() / grey.any((1, 3)).sum()
 
     assert tallness(meshes) > 1.5 and tallness(meshes.replace(up="z")) < 1
+
+
+@pytest.mark.parametrize(
+    ("material", "colour"),
+    [("Kd 0 1 0", [0, 1, 0]), ("map_Kd red.png", [1, 0, 0]), ("Kd 0 0 1\nmap_Kd no.png", [0, 0, 1])],
+)
+def test_a_face_takes_its_materials_colour(tmp_path, material, colour):
+    ImageOps.expand(Image.new("RGB", (12, 12), "red"), 2).save(tmp_path / "red.png")
+    (tmp_path / "a.mtl").write_text(f"newmtl paint\n{material}\n")
+    corners = "v 0 0 0\nv 1 0 0\nv 0 1 0\nvt 0 0\nvt 1 0\nvt 0 1\n"
+    (tmp_path / "a.obj").write_text(f"mtllib a.mtl\n{corners}usemtl paint\nf 1/1 2/2 3/3\n")
+    assert read_mesh(tmp_path / "a.obj", "y")[1].tolist() == [colour]
 
 
 @pytest.mark.parametrize(("name", "message"), [("a.ply", "cannot read the mesh"), ("a.stl", "both the identity a")])

@@ -69,6 +69,21 @@ def test_a_code_transfers_between_tasks_only_if_they_share_it():
     assert table.recentred.shifted > 0.95 and table.null.mean() < 0.45
 
 
+def test_a_small_class_is_not_lost_to_the_penalty():
+    activity, labels = noisy(np.eye(2, 10)[[0, 0, 1]], trials=120)
+    labels = labels.assign(kind=labels.kind // 2, half=np.arange(120) % 2)
+    assert probes.cross_condition(activity, labels, "kind", "half").accuracy.min() > 0.9
+
+
+def test_steps_in_a_file_are_ordered_as_numbers(tmp_path):
+    memory = probes.plant_memory("shift")
+    memory.labels.assign(step=2.5 * (1 + memory.labels.step)).to_csv(tmp_path / "labels.csv", index=False)
+    tables = (
+        probes.decode_memory(memory["memory"], each, "shown") for each in (tmp_path / "labels.csv", memory.labels)
+    )
+    pd.testing.assert_frame_equal(*tables)
+
+
 @pytest.mark.parametrize(
     ("code", "expected"),
     [

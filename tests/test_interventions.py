@@ -45,6 +45,23 @@ def test_a_push_on_the_cell_is_carried_on_as_by_hand(model):
     torch.testing.assert_close(stages["hidden_seq"], torch.stack(expected, 1))
 
 
+class Wrapped(torch.nn.GRU):
+    squash = False
+
+    def forward(self, x, state):
+        output, state = super().forward(x[None], state)
+        return output[0].tanh() if self.squash else output[0], state
+
+
+def test_a_change_to_an_own_cell_is_remembered_or_refused(smoke):
+    model = nback.build_model(smoke, cell=Wrapped(22, 16)).requires_grad_(False)
+    change = seen(model, "cell", lesion=True, step=1)["hidden_seq"] - seen(model)["hidden_seq"]
+    assert change.abs().amax((0, 2)).bool().tolist() == [False, True, True, True, True]
+    model.cell.squash = True
+    with pytest.raises(WmlibError, match="no part of its state"):
+        seen(model, "cell", lesion=True, step=1)
+
+
 def test_noise_is_seeded_and_in_proportion(model):
     clean = seen(model)["gated_features"]
     first, again, other = (seen(model, "gated_features", noise=2, seed=seed)["gated_features"] for seed in (0, 0, 1))
@@ -56,6 +73,7 @@ def test_noise_is_seeded_and_in_proportion(model):
     ("stage", "settings", "message"),
     [
         ("hiden", {"lesion": True}, "unknown stage 'hiden'"),
+        ("pooled", {"lesion": True}, "did not run"),
         ("cell", {"lesion": True, "clamp": 1}, "not both"),
         ("cell", {"lesion": True, "step": 5}, "give 0 to 4"),
         ("cell", {"add": np.ones(3)}, r"shape \(200, 16\)"),

@@ -84,8 +84,11 @@ def test_every_form_of_input_gives_one_result(tmp_path):
     np.save(tmp_path / "a.npy", activity)
     labels.to_csv(tmp_path / "labels.csv")
     shuffled = labels.assign(trial=array.trial).sample(frac=1, random_state=0)
-    for given_ in (tmp_path / "a.npy", tmp_path / "labels.csv"), (array, labels), (tmp_path / "a.nc", shuffled):
-        pd.testing.assert_frame_equal(probes.probe(*given_, "kind", groups="block").scores, expected)
+    forms = [(tmp_path / "a.npy", tmp_path / "labels.csv"), (tmp_path / "a.nc", shuffled)]
+    forms += [(array.rename(time="t").transpose("trial", "neuron", "t"), shuffled.set_index("trial"))]
+    forms += [(array.assign_coords(time=pd.to_timedelta(range(3), "s")), labels)]
+    for given_ in forms:
+        pd.testing.assert_frame_equal(probes.probe(*given_, "kind", groups="block").scores, expected, check_dtype=False)
 
 
 @pytest.mark.parametrize(

@@ -43,7 +43,7 @@ def intervene(
         check_count("step", step, least=0)
     generator = None if seed is None else torch.Generator().manual_seed(seed)
     now: int | None = None  # the step that a recurrent stage has reached; None for any other stage
-    reached = -1
+    reached, ran = -1, False
 
     def count(_module: nn.Module, inputs: tuple[Any, ...]) -> None:
         nonlocal now
@@ -67,7 +67,8 @@ def intervene(
         return result
 
     def change(_module: nn.Module, _inputs: Any, output: Any) -> Any:
-        nonlocal reached
+        nonlocal reached, ran
+        ran = True
         signal = output[0] if isinstance(output, tuple) else output
         if step is not None and now is None and signal.ndim < 3:
             raise WmlibError(f"{stage} has shape {tuple(signal.shape)}, with no time axis: leave out step")
@@ -76,21 +77,38 @@ def intervene(
             if now != step:
                 return output
         try:
-            return _with_replaced(output, signal, changed(signal))
+            result = _with_replaced(output, signal, changed(signal))
         except (IndexError, RuntimeError) as error:
             shape = tuple(signal.shape)
             raise WmlibError(f"{stage} has shape {shape}, which the change does not fit ({error})") from error
+        if now is not None and "." not in stage and not _holds(output[1], signal):
+            raise WmlibError(
+                f"the output of {stage} is no part of its state, so a change would not be remembered: "
+                "pass the state through an nn.Identity inside it, and change that stage"
+            )
+        return result
 
     with (
         modules[stage.split(".")[0]].register_forward_pre_hook(count),
         modules[stage].register_forward_hook(change, prepend=True),
     ):
         yield
+    if not ran:
+        raise WmlibError(
+            f"{stage} did not run inside the block, so nothing was changed: cached features skip early stages"
+        )
     if step is not None and 0 <= reached < step:
         raise WmlibError(f"step {step} is past the end of a trial, so nothing was changed: give 0 to {reached}")
 
 
 def _with_replaced(nested: Any, old: Tensor, new: Tensor) -> Any:
-    if type(nested) in (tuple, list):
-        return type(nested)(_with_replaced(part, old, new) for part in nested)
-    return new if nested is old else nested
+    if isinstance(nested, tuple | list):
+        return getattr(nested, "_make", type(nested))(_with_replaced(part, old, new) for part in nested)
+    return new.reshape(nested.shape) if _holds(nested, old) else nested
+
+
+def _holds(nested: Any, signal: Tensor) -> bool:
+    """By value, since `nn.GRU` returns its state as a copy of its output, in another shape."""
+    if isinstance(nested, tuple | list):
+        return any(_holds(part, signal) for part in nested)
+    return nested is signal or (isinstance(nested, Tensor) and torch.equal(nested.flatten(), signal.flatten()))

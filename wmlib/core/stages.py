@@ -24,7 +24,9 @@ def capture(model: nn.Module, stages: Iterable[str] | None = None) -> Iterator[d
     seen: dict[str, Tensor] = {}
 
     def keep(name: str, _module: nn.Module, _inputs: Any, output: Any) -> None:
-        seen[name] = (output[0] if isinstance(output, tuple) else output).detach()
+        seen[name] = (
+            (output[0] if isinstance(output, tuple) else output).detach().clone()
+        )  # later stages may work in place
 
     with ExitStack() as hooks:
         for name in stages:

@@ -21,7 +21,8 @@ def read_table(source: Table) -> pd.DataFrame:
     Rows and columns with nothing in them are no data. The index of a file's table is the line of each row.
     """
     if isinstance(source, pd.DataFrame):
-        return source if source.index.name == "line" else source.reset_index(drop=True).rename_axis("row")
+        is_column = source.index.name not in (None, "row", *source.columns)  # such as the trials' names
+        return source if source.index.name == "line" else source.reset_index(drop=not is_column).rename_axis("row")
     if not isinstance(source, Path | str):
         raise WmlibError(f"the table is a {type(source).__name__}: give a DataFrame, or the path of a CSV file")
     path = Path(source)

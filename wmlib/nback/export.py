@@ -5,6 +5,7 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 import pandas as pd
+from matplotlib.figure import Figure
 
 from wmlib.core.errors import WmlibError
 from wmlib.core.files import write_csv
@@ -23,27 +24,33 @@ def export_analysis(runs: Sequence[Run], out: Path, figure_format: str = "png", 
     _check_comparable(runs)
     out.mkdir(parents=True, exist_ok=True)
     use_style()
-    tables = {"history": history_table(runs), "accuracy": accuracy_table(runs), "decoding": decoding_table(runs)}
-    figures = {"history": plots.plot_history(tables["history"]), "accuracy": plots.plot_accuracy(tables["accuracy"])}
-    panels = {f"decoding_{stage}": (stage, True) for stage in STAGES} | {"decoding_untrained": ("hidden", False)}
-    for name, (stage, trained) in panels.items():
-        figures[name] = plots.plot_decoding(tables["decoding"], stage=stage, trained=trained)
-        figures[name].suptitle(
-            f"Decoding accuracy (%) at the {stage} stage, {'after' if trained else 'before'} training"
-        )
-    if gated := [run for run in runs if run.model.gate is not None]:
-        tables["gates"] = gate_table(gated)
-        figures["gates"] = plots.plot_gates(tables["gates"])
-    tables |= {"behaviour": behaviour_table(runs)} | geometry_tables(runs)
-    figures |= {name: plot_geometry(tables[name], name) for name in DRAWINGS if name in tables}
-    if (difference := _channel_minus_baseline(tables["decoding"])) is not None:
-        tables["decoding_difference"] = difference
 
-    for name, table in tables.items():
+    def keep(name: str, table: pd.DataFrame) -> pd.DataFrame:
         write_csv(out / f"nback_{name}.csv", table)
-    for name, figure in figures.items():
+        return table
+
+    def draw(name: str, figure: Figure) -> None:
         save_figure(figure, out / f"nback_{name}.{figure_format}")
         plt.close(figure)
+
+    draw("history", plots.plot_history(keep("history", history_table(runs))))
+    draw("accuracy", plots.plot_accuracy(keep("accuracy", accuracy_table(runs))))
+    keep("behaviour", behaviour_table(runs))
+    decoding = keep("decoding", decoding_table(runs))
+    for name, (stage, trained) in (
+        {stage: (stage, True) for stage in STAGES} | {"untrained": ("hidden", False)}
+    ).items():
+        figure = plots.plot_decoding(decoding, stage=stage, trained=trained)
+        figure.suptitle(f"Decoding accuracy (%) at the {stage} stage, {'after' if trained else 'before'} training")
+        draw(f"decoding_{name}", figure)
+    if (difference := _channel_minus_baseline(decoding)) is not None:
+        keep("decoding_difference", difference)
+    if gated := [run for run in runs if run.model.gate is not None]:
+        draw("gates", plots.plot_gates(keep("gates", gate_table(gated))))
+    for name, table in geometry_tables(runs).items():
+        keep(name, table)
+        if name in DRAWINGS:
+            draw(name, plot_geometry(table, name))
     if hidden_states:
         for run in runs:
             record(run, probe_trials(run), ["hidden_seq"]).save(out / f"{run.path.name}.nc")

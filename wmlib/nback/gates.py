@@ -27,6 +27,7 @@ def gate_table(runs: Iterable[Run]) -> pd.DataFrame:
             before, after = (stage[labels.index, -1].astype(float) for stage in recording.activity.values())
             shares = probes.variance_explained(before, labels, FEATURES)
             shares = shares[list(FEATURES)].assign(identity=(shares.identity - shares.category).clip(lower=0))
+            before, after = before - before.mean(0), after - after.mean(0)
             gates = pd.Series((before * after).sum(0)) / (before**2).sum(0)
             channels = pd.DataFrame({"n": n, "task": task, "channel": np.arange(len(gates)), "gate": gates})
             tables.append(run.tagged(channels.assign(encodes=shares.idxmax(axis=1)).join(shares)))

@@ -4,6 +4,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -62,16 +63,29 @@ def _analyses(run: Run, per_task: int) -> Named:
 
 def _within_task(run: Run, task: Task, trials: Trials, real: probes.Recording, free: probes.Recording) -> Named:
     hidden, first = free["hidden_seq"], free.labels_at(run.onset)
-    for stage in "cnn", "hidden":  # they have the same width, so their angles can be compared
-        angles = probes.orthogonality(free[STAGES[stage]][:, run.onset], first, _varied(first), groups="fold")
-        yield "orthogonality", angles.assign(stage=stage)
-    memory = probes.decode_memory(hidden, free.labels, _varied(first), groups="fold")
-    yield "memory", memory.assign(sequences="independent")
-    memory = probes.decode_memory(real["hidden_seq"], real.labels, task.feature, groups="fold")
-    yield "memory", memory.assign(sequences="task")
-    yield "rotations", probes.swap_test(hidden, free.labels, task.feature, groups="fold")
-    yield "perturbation", _perturbation(run, task, trials, real)
-    yield "trajectories", probes.trajectories(hidden, first, task.feature, groups="fold")
+
+    def orthogonality(stage: str) -> pd.DataFrame:
+        states = free[STAGES[stage]][:, run.onset]  # both stages have the same width, so their angles compare
+        return probes.orthogonality(states, first, _varied(first), groups="fold").assign(stage=stage)
+
+    def memory(sequences: str, recording: probes.Recording, properties: list[str]) -> pd.DataFrame:
+        table = probes.decode_memory(recording["hidden_seq"], recording.labels, properties, groups="fold")
+        return table.assign(sequences=sequences)
+
+    analyses = [
+        ("orthogonality", partial(orthogonality, "cnn")),
+        ("orthogonality", partial(orthogonality, "hidden")),
+        ("memory", partial(memory, "independent", free, _varied(first))),
+        ("memory", partial(memory, "task", real, [task.feature])),
+        ("rotations", partial(probes.swap_test, hidden, free.labels, task.feature, groups="fold")),
+        ("perturbation", partial(_perturbation, run, task, trials, real)),
+        ("trajectories", partial(probes.trajectories, hidden, first, task.feature, groups="fold")),
+    ]
+    for name, analysis in analyses:
+        try:
+            yield name, analysis()
+        except WmlibError as error:  # an own task or cell may not allow them all
+            warnings.warn(f"{run} has no {name} table for the {task.feature} task: {error}", stacklevel=4)
 
 
 def _perturbation(run: Run, task: Task, trials: Trials, recording: probes.Recording) -> pd.DataFrame:
@@ -79,6 +93,8 @@ def _perturbation(run: Run, task: Task, trials: Trials, recording: probes.Record
     labels, asked = recording.labels_at(run.onset), (trials.response > 0).argmax(1)
     fitting = (labels.fold < _FOLDS / 2).to_numpy()
     tested = ~fitting & (trials.response[labels.index, asked] == RESPONSES.index("match"))
+    if not tested.any():
+        raise WmlibError("no trial's first response is a match, which is the answer that a push should change")
     tested &= tested.cumsum() <= TRIALS_A_PASS  # the push has a row for each trial of one pass
     matches = _chosen(trials, tested, asked.max() + 1)
 

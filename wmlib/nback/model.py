@@ -155,6 +155,7 @@ class NBackModel(nn.Module):
         self, cached: Float[Tensor, "stimuli ... channels"], stimulus: Int[Tensor, "batch time"], task: TaskVector
     ) -> Logits:
         """The same logits from cached backbone features, as the average and the reduction commute."""
+        task = self.task_vector(task)
         shown, index = stimulus.unique(return_inverse=True)
         maps = [] if self.spatial is None else [cached[k] for k in shown.tolist()]
         pooled = torch.stack([cells.mean(0) for cells in maps]) if maps else cached[shown]

@@ -10,8 +10,9 @@ import pandas as pd
 import torch
 
 from wmlib.core import runs
+from wmlib.core.cache import digest
 from wmlib.core.device import pick_device, seed_torch
-from wmlib.core.errors import WmlibError
+from wmlib.core.errors import WmlibError, first_line
 from wmlib.nback.cells import CELLS
 from wmlib.nback.config import Config
 from wmlib.nback.data.features import load_features
@@ -42,7 +43,8 @@ class Run(runs.TaggedRun):
         config = self.config
         model = getattr(self.builder, "__name__", "custom") if self.builder else config.model
         cell = config.cell if type(self.model.cell) is CELLS[config.cell] else type(self.model.cell).__name__
-        names = {"model": model, "regime": config.regime, "cell": cell, "recipe": config.recipe_name}
+        regime = config.regime if self.task is None else f"own task {digest(*self.task.arrays().values())[:6]}"
+        names = {"model": model, "regime": regime, "cell": cell, "recipe": config.recipe_name}
         return names | {"dataset": config.dataset_name, "seed": self.seed}
 
     @cached_property
@@ -100,11 +102,25 @@ def _build(config: Config, builder: Builder | None) -> NBackModel:
             f"the builder gave a {type(network).__name__}, not a whole network: "
             "give a function of the configuration that returns nback.build_model(config, gate=…, cell=…)"
         )
+    if builder:
+        _check_fit(network, config)
     if config.whiten:
         if network.spatial is not None:
             raise WmlibError("spatial attention cannot read whitened features: set whiten to 0")
         network.reduce.whitening = Whitening(BACKBONE_CHANNELS, config.whiten)
     return network
+
+
+@torch.no_grad()
+def _check_fit(network: NBackModel, config: Config) -> None:
+    width, weight = network.reduce.linear.out_features, network.reduce.linear.weight
+    try:
+        network.eval().respond(weight.new_zeros(3, 2, width), weight.new_ones(3, config.task_size))
+    except (RuntimeError, TypeError, ValueError) as error:
+        raise WmlibError(
+            f"your network failed on a trial ({first_line(error)}): a gate(features, task) returns the features, and a "
+            f"cell(x, state) takes {width + config.task_size} inputs and returns (an output of {width}, the state)"
+        ) from error
 
 
 def model_features(network: NBackModel, stimuli: Stimuli, task: OwnTask | None) -> torch.Tensor:

@@ -29,7 +29,7 @@ class Decoding:
     folds: np.ndarray  # the fold in which each trial was held out
 
     def save(self, folder: Path | str) -> None:
-        folds = pd.DataFrame({"fold": self.folds}).reset_index(names="trial")
+        folds = pd.DataFrame({"fold": self.folds}).reset_index(names="position")
         for name, table in {
             "scores": self.scores,
             "summary": self.summary,

@@ -70,6 +70,7 @@ def orthogonality(
     Noise makes any two normals look orthogonal, so each cosine is taken between separate halves of the trials,
     and corrected by how well a normal agrees with itself (`reliability`). `null` is the plain index for shuffled
     labels, and `symmetric` that of equally spaced classes. To compare spaces, cut both to the same `dimensions`.
+    Two classes have opposite normals, and always give 0.
     """
     units, labels = load_one_time(activity, labels)
     design, rng = make_design(labels, properties, groups, 2, seed), np.random.default_rng(seed)

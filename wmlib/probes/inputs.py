@@ -13,6 +13,7 @@ from wmlib.core.tables import Table, read_table
 
 _TRIAL_AXES = {"trial", "trials", "epoch", "epochs"}
 _TIME_AXES = {"time", "times", "step", "steps", "bin", "bins"}
+_UNIT_AXES = {f"{name}{s}" for name in ("unit", "neuron", "cell", "channel", "voxel") for s in ("", "s")}
 Names = str | Sequence[str]
 
 
@@ -68,7 +69,7 @@ def listed(names: Names) -> list[str]:
 
 
 def column(labels: pd.DataFrame, name: str, complete: bool = True) -> pd.Series:
-    if name not in labels:
+    if name not in list(labels):
         raise WmlibError(f"labels has no column {name!r}: choose from {', '.join(map(str, labels.columns))}")
     missing = labels[name].isna()
     if complete and missing.any():
@@ -116,7 +117,7 @@ def _open(path: Path) -> Any:
 
 
 def _from_xarray(source: Any, variable: str | None) -> tuple[np.ndarray, list[Any]]:
-    """Axes named for trials or time go to their places, whatever their order. Others fill the rest, in theirs."""
+    """Axes named for trials, time or units go to their places. Others fill the rest, in their order."""
     if hasattr(source, "data_vars"):
         arrays = [str(name) for name, array in source.items() if array.ndim > 1]
         if variable is None and len(arrays) != 1:
@@ -126,14 +127,22 @@ def _from_xarray(source: Any, variable: str | None) -> tuple[np.ndarray, list[An
     if source.ndim not in (2, 3):
         return source.to_numpy(), [None] * 3
     known = [
-        next((axis for axis in source.dims if str(axis).lower() in names), None) for names in (_TRIAL_AXES, _TIME_AXES)
+        next((axis for axis in source.dims if str(axis).lower() in names), None)
+        for names in (_TRIAL_AXES, _TIME_AXES, _UNIT_AXES)
     ]
     if source.ndim == 2 and known[1] is not None:
-        source = source.expand_dims("unit")
+        source, known[2] = source.expand_dims("one unit"), "one unit"
     others = (axis for axis in source.dims if axis not in known)
-    order = [axis or next(others) for axis in [*known[: source.ndim - 1], None]]
+    order = [axis or next(others) for axis in (known if source.ndim == 3 else known[::2])]
     indexes = [source.indexes.get(axis) for axis in order]
-    return source.transpose(*order).to_numpy(), indexes if source.ndim == 3 else [indexes[0], None, indexes[1]]
+    times = _as_numbers(indexes[1]) if source.ndim == 3 else None
+    return source.transpose(*order).to_numpy(), [indexes[0], times, indexes[-1]]
+
+
+def _as_numbers(times: pd.Index | None) -> pd.Index | None:
+    """A bin stands at its middle, and a duration is in seconds."""
+    times = getattr(times, "mid", times)
+    return times.total_seconds() if isinstance(times, pd.TimedeltaIndex) else times
 
 
 def _in_order_of(trials: pd.Index, labels: pd.DataFrame) -> pd.DataFrame:

@@ -77,6 +77,7 @@ def hypothesis(table: pd.DataFrame, by: Sequence[str] = ("property",)) -> pd.Dat
     """From `decode_memory`: how much of what is `held` after age 0 a fixed `slot` reads, and a decoder of that `age`.
 
     All are shares of the range above chance. The larger names H1 or H2 if it is over a half, and else it is H3.
+    This is a description and no test: with few trials, noise can earn a name, so repeat it over seeds or animals.
     """
     later = table[table.age > 0].assign(above=lambda rows: (rows.accuracy - rows.chance) / (1 - rows.chance))
     kinds = {"within time": "held", "across time": "slot", "across positions": "age"}
@@ -170,11 +171,13 @@ def _fit(
     check_count("folds", folds, least=2)
     data = load(activity, labels, row_per_step=True)
     shape = data.activity.shape[:2]
-    trial, step = column(data.labels, "trial").factorize()[0], column(data.labels, "step").factorize(sort=True)[0]
+    trial = column(data.labels, "trial").factorize()[0]
+    step = pd.to_numeric(column(data.labels, "step"), errors="coerce").factorize(sort=True)[0]
     order = np.lexsort([step, trial])
     if not np.array_equal([trial[order], step[order]], np.indices(shape).reshape(2, -1)):
         raise WmlibError(
-            f"labels must have one row for each of {shape[0]} trials and {shape[1]} steps: check for repeats"
+            f"labels must have one row for each of {shape[0]} trials and {shape[1]} steps: "
+            "check for repeats, and number the steps"
         )
     table = data.labels.iloc[order]
     fold = assign_folds(column(table, groups)[:: shape[1]] if groups else np.arange(shape[0]), folds, seed)

@@ -49,4 +49,5 @@ class Recording:
         if version > FORMAT:
             raise WmlibError(f"{path} has format {version}, and this wmlib reads {FORMAT}: upgrade wmlib")
         labels = dataset.coords.to_dataset().to_dataframe(["trial", "step"]).reset_index()
+        labels = labels.mask(labels == "")  # NetCDF has no missing text
         return cls({str(stage): values.to_numpy() for stage, values in dataset.items()}, labels[columns])

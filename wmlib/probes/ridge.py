@@ -25,11 +25,13 @@ class Decoders(NamedTuple):
     spreads: np.ndarray
 
     def guess(self, states: np.ndarray, fold: np.ndarray, time: int = 0) -> np.ndarray:
-        """The class of each of `states`, trials × units, from the decoder of `time` that never saw its fold."""
+        """The class of each of `states`, trials × units, from the decoder of `time` that never saw its fold.
+
+        The priors are left out: under a heavy penalty they would give every trial to the largest class.
+        """
         guesses = np.empty(len(states), int)
         for k, weights in enumerate(self.weights[:, time]):
-            scores = states[fold == k] @ weights - self.means[k, time] @ weights + self.priors[k]
-            guesses[fold == k] = scores.argmax(1)
+            guesses[fold == k] = ((states[fold == k] - self.means[k, time]) @ weights).argmax(1)
         return guesses
 
 

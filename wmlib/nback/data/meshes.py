@@ -19,7 +19,7 @@ def is_mesh(path: Path) -> bool:
 
 
 def read_mesh(path: Path, up: str) -> Mesh:
-    """Every part of the file, standing on its `up` axis. A texture gives each face one colour."""
+    """Every part of the file, standing on its `up` axis. A face takes the colour at its middle."""
     try:
         import trimesh
     except ImportError as error:
@@ -42,5 +42,12 @@ def _face_colours(part: Any) -> np.ndarray:
         return np.full((len(part.faces), 3), _UNPAINTED)
     if part.visual.kind != "texture":
         return part.visual.face_colors[:, :3] / 255
-    corners = np.broadcast_to(part.visual.to_color().vertex_colors, (len(part.vertices), 4))
-    return corners[part.faces, :3].mean(1) / 255
+    material = part.visual.material
+    texture = getattr(material, "image", None) or getattr(material, "baseColorTexture", None)
+    if texture is None or part.visual.uv is None:
+        return np.tile(material.main_color[:3] / 255, (len(part.faces), 1))
+    from trimesh.visual import uv_to_color
+
+    tint = getattr(material, "baseColorFactor", None)
+    middles = uv_to_color(part.visual.uv[part.faces].mean(1), texture)[:, :3] / 255
+    return middles if tint is None else middles * tint[:3] / 255

@@ -100,7 +100,13 @@ def read_task(source: TaskSource, stimuli: Stimuli, cues: Sequence[Task]) -> Own
             f"{_place(steps, np.take(idle, trial))}: give each a stimulus and a response"
         )
     codes = {name: laid_out(shown[name], ANY) for name in FEATURES}
-    return OwnTask(_cues(steps, trial, cues), **codes, blank=blanks, response=response)
+    cue, named = _cues(steps, trial, cues), {name for name in FEATURES if (shown[name] != ANY).any()}
+    if unnamed := {cues[k].feature for k in set(cue)} - named - ({"category"} if "identity" in named else set()):
+        warnings.warn(
+            f"the analyses will take {min(unnamed)} for the task's feature, and no trial names one: set feature",
+            stacklevel=3,
+        )
+    return OwnTask(cue, **codes, blank=blanks, response=response)
 
 
 def _steps(source: TaskSource) -> pd.DataFrame:
