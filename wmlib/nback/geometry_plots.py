@@ -62,7 +62,7 @@ def _orthogonality(panel: Axes, rows: pd.DataFrame) -> None:
     for value, style, label in ("symmetric", "--", "equally spaced classes"), ("null", ":", "shuffled labels"):
         panel.hlines(rows[value].groupby(place).mean(), x - 0.35, x + 0.35, "0.5", ls=style, label=label)
     panel.set_xticks(x, names)
-    panel.set(xlabel="decoded property", ylabel="orthogonality")
+    panel.set(xlabel="decoded property", ylabel="orthogonality", ylim=(0, 1))
 
 
 def _memory(panel: Axes, rows: pd.DataFrame) -> None:
