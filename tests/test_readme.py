@@ -39,3 +39,9 @@ def test_the_quoted_exprates_are_those_of_the_paper_table():
     quoted = f"{table.exprate.crohme2014:.1f}% of CROHME 2014 and {table.exprate.crohme2016:.1f}% of CROHME 2016"
     for page in "README.md", "wmlib/ink/shipped/MODEL_CARD.md":
         assert quoted in (ROOT / page).read_text("utf-8")
+
+
+def test_the_quoted_effect_of_noise_is_that_of_the_paper_table():
+    table = pd.read_csv(ROOT / "figures/paper/nback_controls.csv").query("recipe == 'muon + noise 1'")
+    means = table.groupby("model").linear.mean()
+    assert f"from {means.baseline:.1%} to {means.channel:.1%}" in (ROOT / "README.md").read_text("utf-8")
