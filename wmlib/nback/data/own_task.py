@@ -2,7 +2,7 @@
 
 import dataclasses
 import warnings
-from collections.abc import Iterable, Mapping, Sequence, Sized
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -112,7 +112,7 @@ def read_task(source: TaskSource, stimuli: Stimuli, cues: Sequence[Task]) -> Own
 def _steps(source: TaskSource) -> pd.DataFrame:
     if not isinstance(source, pd.DataFrame | Path | str):
         try:
-            trials = source if isinstance(source, Sized) else islice(source, GENERATED_TRIALS)
+            trials = source if isinstance(source, Collection) else islice(source, GENERATED_TRIALS)
             source = pd.DataFrame([{**row, "trial": number} for number, rows in enumerate(trials) for row in rows])
         except TypeError as error:
             raise WmlibError(
