@@ -112,7 +112,7 @@ def read_task(source: TaskSource, stimuli: Stimuli, cues: Sequence[Task]) -> Own
 def _steps(source: TaskSource) -> pd.DataFrame:
     if not isinstance(source, pd.DataFrame | Path | str):
         try:
-            trials = source if isinstance(source, Collection) else islice(source, GENERATED_TRIALS)
+            trials: Any = source if isinstance(source, Collection) else islice(source, GENERATED_TRIALS)
             source = pd.DataFrame([{**row, "trial": number} for number, rows in enumerate(trials) for row in rows])
         except TypeError as error:
             raise WmlibError(
