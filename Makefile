@@ -19,9 +19,11 @@ endif
 figures: $(READY)
 	@$(BIN)/wmlib figures $(if $(PROFILE),--profile "$(PROFILE)") $(if $(ONLY),--only $(ONLY)) $(if $(OUT),--out "$(OUT)")
 
+# The models are tiny, so a process for each core is faster than threads.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist loadfile
 test: $(READY)
-	$(BIN)/pytest
-	WMLIB_PROFILE=smoke $(BIN)/pytest --nbval-lax --nbval-current-env notebooks
+	$(PYTEST)
+	WMLIB_PROFILE=smoke $(PYTEST) --nbval-lax --nbval-current-env notebooks
 
 lab: $(READY)
 	$(BIN)/jupyter lab notebooks

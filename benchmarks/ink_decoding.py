@@ -15,7 +15,7 @@ ROUNDS, EXPRESSIONS, WIDTH = 3, 100, 5
 
 
 def main(test_set: str = "crohme2014") -> None:
-    run, everything = ink.shipped_run(), ink.load_test_set(test_set)
+    run, everything = ink.shipped_run().one_way(), ink.load_test_set(test_set)
     inks = everything[:: len(everything) // EXPRESSIONS][:EXPRESSIONS]
     contestants = {  # the specification has no length normalisation
         "the specification's loop": lambda: [

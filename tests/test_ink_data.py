@@ -122,8 +122,8 @@ def test_augmented_ink_stays_on_the_canvas(canvas):
 
 
 def test_batches_depend_on_the_step_alone_and_map_their_symbols():
-    vocabulary = Vocabulary()
-    used, fresh = (Batches(TypesetSource(), vocabulary, WIDE, 16, 0, torch.device("cpu")) for _ in range(2))
+    vocabulary, config = Vocabulary(), ink.preset("slim", batch=16)
+    used, fresh = (Batches(TypesetSource(), vocabulary, config, 0, torch.device("cpu")) for _ in range(2))
     used(0)
     assert all(map(torch.equal, used(3), fresh(3)))
     assert sorted(np.concatenate(used.members)) == list(range(len(used.inks)))

@@ -1,6 +1,7 @@
 """InkML and pictures as people save them, and bad ones."""
 
 import numpy as np
+import pillow_heif
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -109,6 +110,7 @@ def test_bad_ink_names_the_file_and_the_cause(inkml, body, cause):
         ("a.inkml", b"<ink>\xe9</ink>", "not valid XML"),
         ("a.xml", b"<svg/>", "without an InkML"),
         ("a.png", b"hello", "cannot read the picture"),
+        ("a.heic", b"\0\0\0\x18ftypheic cut off", "save it again as PNG or JPEG"),
     ],
 )
 def test_files_that_are_something_else(tmp_path, name, content, cause):
@@ -148,6 +150,22 @@ def with_a_glint(path):
     picture.save(path)
 
 
+def ruled(colour, tilt=0, squared=False):
+    page = Image.new("L", drawn(margin=90).size, 255)
+    for at in range(20, page.width, 47):
+        ImageDraw.Draw(page).line([0, at, page.width, at + tilt], colour, 2)
+        if squared:
+            ImageDraw.Draw(page).line([at, 0, at, page.height], colour, 2)
+    return ImageChops.multiply(page, drawn(margin=90))
+
+
+def on_a_desk_under_a_shadow():
+    page = ImageOps.expand(drawn(margin=80), 70, 70)
+    shadow = Image.new("L", page.size, 255)
+    ImageDraw.Draw(shadow).polygon([230, 0, 900, 0, 900, 900, 400, 900], 150)
+    return ImageChops.multiply(page, shadow)
+
+
 SHADED = Image.linear_gradient("L").point(lambda level: 170 + level // 4)
 PICTURES = {
     "glint.png": with_a_glint,
@@ -162,6 +180,12 @@ PICTURES = {
     "thick.png": lambda path: drawn(200, 24).save(path),
     "thin.png": lambda path: drawn(100, 1, margin=900).save(path),
     "turned.jpg": upright_by_exif,
+    "ruled.png": lambda path: ruled(170).save(path),
+    "ruled and tilted.png": lambda path: ruled(120, tilt=9).save(path),
+    "squared.png": lambda path: ruled(190, squared=True).save(path),
+    "desk.jpg": lambda path: on_a_desk_under_a_shadow().save(path),
+    "cropped.png": lambda path: drawn().crop(ImageOps.invert(drawn()).getbbox()).save(path),
+    "phone.HEIC": lambda path: pillow_heif.from_pillow(drawn().convert("RGB")).save(path, quality=80),
 }
 
 
@@ -171,6 +195,14 @@ def test_a_picture_comes_back_as_the_ink_that_it_was_drawn_from(tmp_path, name):
     clouds = [np.concatenate(one.strokes) for one in (ink.load_ink(tmp_path / name), WRITTEN)]
     traced, true = ((cloud - cloud.min(0)) / np.ptp(cloud[:, 0]) for cloud in clouds)
     assert max(directed_hausdorff(traced, true)[0], directed_hausdorff(true, traced)[0]) < 0.025
+
+
+def test_a_bar_as_wide_as_the_picture_is_no_printed_rule(tmp_path):
+    picture = Image.new("L", (300, 120), 255)
+    for line in [0, 60, 300, 60], [150, 5, 150, 45], [120, 75, 180, 115]:
+        ImageDraw.Draw(picture).line(line, 0, 3)
+    picture.save(tmp_path / "a.png")
+    assert len(ink.load_ink(tmp_path / "a.png").strokes) == 3
 
 
 @pytest.mark.parametrize(

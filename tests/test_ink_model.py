@@ -155,7 +155,7 @@ def test_a_batch_equals_single_pictures_and_always_parses(seed):
         ({"heads": 7}, "multiple of 4 and of heads"),
         ({"renamed": 0.3}, "shares of crohme"),
         ({"network": "wide", "canvas": (64, 256)}, "for each of the 5 stages"),
-        ({"symbol_map": 1.0}, "belong to the wide network"),
+        ({"symbol_map": 1.0}, "only the wide network"),
         ({"rate": float("nan")}, "rate is nan"),
         ({"step": 3}, "did you mean steps"),
     ],

@@ -86,7 +86,7 @@ def test_a_reading_does_not_depend_on_its_neighbours():
 
 
 def test_the_specifications_loop_agrees_once_its_sort_is_corrected():
-    run, written = ink.shipped_run(), ink.typeset(r"\frac{x}{2}+7", writer=201)
+    run, written = ink.shipped_run().one_way(), ink.typeset(r"\frac{x}{2}+7", writer=201)
     right, wrong = (
         ink.decoding.specified_beam_search(run.model.decoder, run.encode([written]), run.vocabulary, 5, keep_worst)
         for keep_worst in (False, True)

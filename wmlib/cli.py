@@ -87,14 +87,6 @@ def _fewshot_classify(**arguments: Any) -> int:
     return classify_command(**arguments)
 
 
-def _ink_train(preset: str | None, seeds: list[int], out: Path, to_cache: bool, **settings: Any) -> None:
-    from wmlib import ink
-
-    for run in ink.train(ink.preset(preset, **settings), seeds, out=None if to_cache else out):
-        print(f"Seed {run.seed}, validation ExpRate: {run.history.exprate.iloc[-1]:.1%}", file=sys.stderr)
-        print(run.path)
-
-
 def _ink_job(name: str) -> Any:
     return lambda **arguments: getattr(wmlib.ink.commands, f"{name}_command")(**arguments)
 
@@ -188,10 +180,19 @@ def _add_fewshot(commands: Any, argv: Sequence[str]) -> None:
 
 
 def _add_ink(commands: Any, argv: Sequence[str]) -> None:
-    jobs = _add_study(commands, "ink", "the handwriting study", _ink_train, "small, default, large, slim, wide", argv)
+    presets = "small, default, large, slim, wide, crohme, finetune (the default for a folder)"
+    jobs = _add_study(commands, "ink", "the handwriting study", _ink_job("train"), presets, argv)
+    jobs.choices["train"].add_argument(
+        "folder",
+        nargs="?",
+        type=Path,
+        metavar="DIR",
+        help="labelled ink or pictures, to fine-tune the shipped model on",
+    )
     read = _command(jobs, "read", _ink_job("read"), "print each file's name, its LaTeX and a confidence")
-    read.add_argument("files", nargs="+", metavar="FILE", help="InkML, a picture of one formula, or a folder of them")
-    read.add_argument("--solve", action="store_true", help="also solve what was read")
+    read.add_argument("files", nargs="+", metavar="FILE", help="InkML, a picture, or a folder of them")
+    read.add_argument("--solve", action="store_true", help="also solve what was read, line by line")
+    read.add_argument("--system", action="store_true", help="solve the lines of each file together")
     solve = _command(jobs, "solve", _ink_job("solve"), "evaluate, simplify or solve a formula")
     solve.add_argument("latex", nargs="+", metavar="LATEX", help="in single quotes, so that the shell leaves it alone")
     solve.add_argument("--for", dest="unknown", metavar="LETTER", help="the unknown (default: x, y, z or the like)")

@@ -52,7 +52,7 @@ def _load(name: str, file: str | None, device: torch.device) -> Any:
     return load_timm(name, file).eval().requires_grad_(False).to(device, memory_format=torch.channels_last)
 
 
-def load_timm(name: str, file: str | None = None) -> Any:
+def load_timm(name: str, file: str | None = None, pretrained: bool = True, **options: Any) -> Any:
     """A new copy of a timm network, with weights from `file`, or else from the model hub."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "IProgress not found")  # the hub client then draws a plain progress bar
@@ -60,9 +60,11 @@ def load_timm(name: str, file: str | None = None) -> Any:
 
     if not timm.is_model(name):
         raise WmlibError(f"unknown backbone {name!r}: give a timm name such as resnet50.a1_in1k")
+    if not pretrained:
+        return timm.create_model(name, **options)
     overlay = {"file": str(_weights_file(file))} if file else None
     with explained_failure(name, file):
-        return timm.create_model(name, pretrained=True, pretrained_cfg_overlay=overlay)
+        return timm.create_model(name, pretrained=True, pretrained_cfg_overlay=overlay, **options)
 
 
 @contextmanager

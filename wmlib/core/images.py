@@ -10,9 +10,8 @@ from PIL import Image, ImageOps
 
 from wmlib.core.errors import WmlibError, first_line
 
-# HEIC is listed so that such a photograph is refused by name rather than passed over.
 _SUFFIXES = {".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif", ".ppm", ".pgm"}
-_SUFFIXES |= {".heic", ".heif"}
+_SUFFIXES |= (_HEIF := {".heic", ".heif"})
 
 
 def is_hidden(name: str) -> bool:
@@ -34,6 +33,10 @@ def subfolders(folder: Path) -> list[Path]:
 
 def read_picture(path: Path, max_pixels: float = math.inf) -> Image.Image:
     """The picture upright, as 8-bit RGBA."""
+    if path.suffix.lower() in _HEIF:
+        from pillow_heif import register_heif_opener
+
+        register_heif_opener()
     try:
         with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
             stored = Image.open(path)
@@ -48,7 +51,7 @@ def read_picture(path: Path, max_pixels: float = math.inf) -> Image.Image:
             return picture.convert("RGBA")
     except WmlibError:
         raise
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+    except (OSError, EOFError, RuntimeError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
         raise WmlibError(
             f"cannot read the picture {path} ({first_line(error)}): save it again as PNG or JPEG, or remove it"
         ) from error

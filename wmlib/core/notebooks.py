@@ -84,6 +84,7 @@ def tidy(notebook: nbformat.NotebookNode) -> nbformat.NotebookNode:
         for output in cell.outputs:
             if "execution_count" in output:
                 output.execution_count = count
+            output.get("data", {}).pop("application/vnd.jupyter.widget-view+json", None)  # it needs its kernel
             if output.get("name") == "stdout" and outputs and outputs[-1].get("name") == "stdout":
                 outputs[-1].text += output.text  # where the kernel splits a stream depends on timing
             elif output.get("name") != "stderr":

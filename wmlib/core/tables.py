@@ -38,7 +38,7 @@ def read_table(source: Table) -> pd.DataFrame:
     except (UnicodeDecodeError, csv.Error) as error:
         raise WmlibError(f"cannot read {path} ({first_line(error)}): save it as CSV in UTF-8") from error
     if len(lines) < 2:
-        raise WmlibError(f"{path} has no rows under its header: give a header, then a row for each trial")
+        raise WmlibError(f"{path} has no rows under its header: give a header, then the rows")
     cells = pd.DataFrame(
         zip_longest(*lines.values(), fillvalue=""), columns=pd.Index(lines, name="line"), dtype=object
     ).T

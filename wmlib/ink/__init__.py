@@ -10,6 +10,7 @@ from wmlib.core.lazy import on_first_use
 if TYPE_CHECKING:
     from wmlib.ink.config import Config
     from wmlib.ink.data.files import load_ink
+    from wmlib.ink.data.labels import read_labels
     from wmlib.ink.data.render import render
     from wmlib.ink.data.strokes import Ink
     from wmlib.ink.data.typeset import typeset
@@ -17,10 +18,12 @@ if TYPE_CHECKING:
     from wmlib.ink.evaluation import evaluate, history_table, load_test_set, record
     from wmlib.ink.latex import LatexError, normalise, parse, tokenise
     from wmlib.ink.model import Recogniser
-    from wmlib.ink.plots import plot_history, plot_ink
+    from wmlib.ink.pad.widget import Pad
+    from wmlib.ink.page import Line, read_lines
+    from wmlib.ink.plots import plot_attention, plot_by_length, plot_history, plot_ink
     from wmlib.ink.presets import preset, test_sets
     from wmlib.ink.run import Run, load_run, shipped_run
-    from wmlib.ink.scoring import rates, read_labels, score
+    from wmlib.ink.scoring import rates, score
     from wmlib.ink.solver.meaning import RefusalError
     from wmlib.ink.solver.solution import Solution
     from wmlib.ink.solver.timed import solve
@@ -30,6 +33,8 @@ __all__ = [
     "Config",
     "Ink",
     "LatexError",
+    "Line",
+    "Pad",
     "Reading",
     "Recogniser",
     "RefusalError",
@@ -43,11 +48,14 @@ __all__ = [
     "load_test_set",
     "normalise",
     "parse",
+    "plot_attention",
+    "plot_by_length",
     "plot_history",
     "plot_ink",
     "preset",
     "rates",
     "read_labels",
+    "read_lines",
     "record",
     "render",
     "score",
@@ -63,6 +71,7 @@ __getattr__ = on_first_use(
     {
         "config": "Config",
         "data.files": "load_ink",
+        "data.labels": "read_labels",
         "data.render": "render",
         "data.strokes": "Ink",
         "data.typeset": "typeset",
@@ -70,10 +79,12 @@ __getattr__ = on_first_use(
         "evaluation": "evaluate history_table load_test_set record",
         "latex": "LatexError normalise parse tokenise",
         "model": "Recogniser",
-        "plots": "plot_history plot_ink",
+        "pad.widget": "Pad",
+        "page": "Line read_lines",
+        "plots": "plot_attention plot_by_length plot_history plot_ink",
         "presets": "preset test_sets",
         "run": "Run load_run shipped_run",
-        "scoring": "rates read_labels score",
+        "scoring": "rates score",
         "solver.solution": "Solution",
         "solver.meaning": "RefusalError",
         "solver.timed": "solve",

@@ -1,4 +1,4 @@
-"""What `wmlib ink read`, `solve`, `evaluate` and `score` print. Those that need no model import no torch."""
+"""What `wmlib ink read`, `train`, `solve`, `evaluate` and `score` print. Those that need no model import no torch."""
 
 import json
 import sys
@@ -10,9 +10,13 @@ import pandas as pd
 from wmlib import ink
 from wmlib.core.errors import WmlibError, check_count
 from wmlib.core.files import write_csv
+from wmlib.ink.answer_sheet import Entry, answer_sheet
 from wmlib.ink.data.files import find_files
+from wmlib.ink.data.labels import labelled_inks
+from wmlib.ink.vocabulary import TOKENS
 
 _AT_ONCE = 64
+_NOTES = ("error", "warning", "solve_error")
 
 
 def _complain(message: object) -> None:
@@ -23,38 +27,57 @@ def _chosen(run: Path | None) -> "ink.Run":
     return ink.load_run(run) if run else ink.shipped_run()
 
 
-def read_command(files: list[str], as_json: bool, solve: bool, beam: int, run: Path | None) -> int:
+def read_command(
+    files: list[str], as_json: bool, solve: bool, beam: int, run: Path | None, system: bool = False
+) -> int:
     check_count("the beam's width", beam)
     paths = [path for given in files for path in [*map(str, find_files(Path(given), pictures=True))] or [given]]
     model, failed = _chosen(run), False
     for start in range(0, len(paths), _AT_ONCE):
-        for line in _read(model, paths[start : start + _AT_ONCE], beam):
-            if solve and "latex" in line:
-                try:
-                    line["solution"] = ink.solve(line["latex"]).text
-                except WmlibError as error:
-                    line["solve_error"] = f"cannot solve {line['file']}: {error}"
+        for sheet in _read(model, paths[start : start + _AT_ONCE], beam, solve, system):
+            entries = sheet.get("lines", [sheet])
             if as_json:
-                print(json.dumps(line, ensure_ascii=False))
-            elif "latex" in line:
-                shown = [line["file"], line["latex"], f"{line['confidence']:.2f}", line.get("solution")]
-                print("\t".join(filter(None, shown)))
-            if cause := line.get("error") or line.get("solve_error"):
-                failed = True
-                _complain(cause)
+                print(json.dumps(sheet, ensure_ascii=False))
+            for entry in [] if as_json else [sheet] if system else entries:
+                if "latex" in entry:
+                    shown = [sheet["file"], entry["latex"], f"{entry['confidence']:.2f}", entry.get("solution")]
+                    print("\t".join(filter(None, shown)))
+            notes = [(key, entry[key]) for entry in entries for key in _NOTES if key in entry]
+            notes += [("solve_error", sheet["solve_error"])] if system and "solve_error" in sheet else []
+            for key, note in dict.fromkeys(notes):
+                failed |= key != "warning"
+                _complain(note)
     return int(failed)
 
 
-def _read(model: "ink.Run", paths: list[str], beam: int) -> list[dict[str, Any]]:
-    lines, inks = list[dict[str, Any]]({"file": path} for path in paths), {}
+def _read(model: "ink.Run", paths: list[str], beam: int, solve: bool, system: bool) -> list[Entry]:
+    sheets, inks = list[Entry]({"file": path} for path in paths), {}
     for number, path in enumerate(paths):
         try:
             inks[number] = ink.load_ink(path)
         except WmlibError as error:
-            lines[number]["error"] = str(error)
-    for number, reading in zip(inks, model.read(list(inks.values()), beam), strict=True):
-        lines[number] |= {"latex": reading.latex, "confidence": round(reading.confidence, 4)}
-    return lines
+            sheets[number]["error"] = str(error)
+    for number, lines in zip(inks, ink.read_lines(model, list(inks.values()), beam), strict=True):
+        sheets[number] |= answer_sheet(lines, paths[number], solve, system)
+    return sheets
+
+
+def train_command(
+    folder: Path | None, preset: str | None, seeds: list[int], out: Path, to_cache: bool, **settings: Any
+) -> None:
+    if folder and "dataset" in settings:
+        raise WmlibError("give either a folder or --dataset, and not both")
+    if folder:
+        settings["dataset"] = str(folder.resolve())
+    is_own = settings.get("dataset", "typeset") not in ("typeset", "crohme")
+    config = ink.preset(preset or ("finetune" if is_own else None), **settings)
+    for run in ink.train(config, seeds, out=None if to_cache else out):
+        exprate = run.history.exprate.iloc[-1]
+        measured = f"{exprate:.1%}" if pd.notna(exprate) else "not measured, with too few files to hold some out"
+        print(f"Seed {run.seed}, validation ExpRate: {measured}", file=sys.stderr)
+        if new := run.vocabulary.tokens[len(TOKENS) :]:
+            print(f"New symbols: {' '.join(new)}", file=sys.stderr)
+        print(run.path)
 
 
 def solve_command(latex: list[str], unknown: str | None, seconds: float, as_json: bool) -> None:
@@ -69,9 +92,8 @@ def solve_command(latex: list[str], unknown: str | None, seconds: float, as_json
 
 
 def evaluate_command(folder: Path, references: Path | None, beam: int, run: Path | None, **output: Any) -> int:
-    from wmlib.ink.evaluation import labelled_inks
-
-    inks = list(labelled_inks(folder, ink.read_labels(references) if references else None))
+    _check_out(output["out"], references, *folder.glob("[lL]abels.*"))
+    inks = list(labelled_inks(folder, references))
     table = ink.evaluate(_chosen(run), inks, beam)
     for error in (errors := [error for error in table.error if error]):
         _complain(f"{error} (counted as wrong)")
@@ -80,6 +102,7 @@ def evaluate_command(folder: Path, references: Path | None, beam: int, run: Path
 
 
 def score_command(predictions: Path, references: Path, **output: Any) -> None:
+    _check_out(output["out"], predictions, references)
     predicted, expected = ink.read_labels(predictions, allow_empty=True), ink.read_labels(references)
     if predicted and not predicted.keys() & expected.keys():
         raise WmlibError(
@@ -93,6 +116,13 @@ def score_command(predictions: Path, references: Path, **output: Any) -> None:
     _report(ink.score(predicted, expected), **output)
 
 
+def _check_out(out: Path | None, *inputs: Path | None) -> None:
+    if out and any(given and given.resolve() == out.resolve() for given in inputs):
+        raise WmlibError(f"--out is {out}, which holds labels: give another name")
+    if out and out.suffix.lower() != ".csv":
+        raise WmlibError(f"--out is {out}: give a name that ends in .csv")
+
+
 def _report(table: pd.DataFrame, as_json: bool, out: Path | None) -> None:
     rates = ink.rates(table)
     template = (
@@ -100,7 +130,5 @@ def _report(table: pd.DataFrame, as_json: bool, out: Path | None) -> None:
         "Token error rate {token_error_rate:.2f}%."
     )
     print(json.dumps(rates) if as_json else template.format(**rates))
-    if out and out.suffix.lower() != ".csv":  # which also keeps a slip from replacing the labels
-        raise WmlibError(f"--out is {out}: give a name that ends in .csv")
     if out:
         write_csv(out, table)

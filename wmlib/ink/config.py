@@ -12,9 +12,12 @@ from wmlib.ink.data.render import Canvas
 class Config:
     """One handwriting experiment."""
 
-    dataset: Annotated[str, "typeset (built in) or crohme"] = "typeset"
+    dataset: Annotated[str, "typeset (built in), crohme, or a folder of your own labelled ink or pictures"] = "typeset"
+    labels: Annotated[str | None, "A file of labels for that folder (default: its labels.csv, .tsv or .txt)"] = None
+    start: Annotated[str | None, "Go on from this network, whatever is set below: shipped, a preset or a run"] = None
     renamed: Annotated[float, "Share of CROHME's examples whose symbols are renamed"] = 0.0
     typeset: Annotated[float, "Share of CROHME's examples that are typeset afresh from its glyphs"] = 0.0
+    everyday: Annotated[float, "Share of the examples that are photographed, numbered, or mere scribbles"] = 0.0
     network: Annotated[str, "specified (plain CNN, post-norm) or wide (residual CNN, 2-D positions, pre-norm)"] = (
         "specified"
     )
@@ -22,6 +25,8 @@ class Config:
     symbol_size: Annotated[int | None, "Pixels of a typical symbol. By default the ink fills the canvas"] = None
     channels: Annotated[tuple[int, ...], "Channels of the CNN's stages"] = (64, 128, 256, 512, 512)
     blocks: Annotated[tuple[int, ...], "Residual blocks in each stage of a wide CNN"] = ()
+    encoder: Annotated[str | None, "A pretrained timm network in the wide CNN's place, such as resnet18.a1_in1k"] = None
+    backbone_file: Annotated[str | None, "That network's weights, for use without the model hub"] = None
     context_layers: Annotated[int, "Layers of self-attention among a wide CNN's cells"] = 0
     coverage: Annotated[int, "How many of a wide decoder's last layers are told which cells have been read"] = 0
     width: Annotated[int, "The Transformer's d_model"] = 512
@@ -29,6 +34,7 @@ class Config:
     layers: Annotated[int, "Decoder layers"] = 4
     feedforward: Annotated[int, "Hidden units of a feed-forward block"] = 2048
     dropout: Annotated[float, "In the Transformer. The specified CNN has twice as much"] = 0.1
+    directions: Annotated[int, "With 2, the decoder also learns to read from right to left"] = 1
     recipe: Annotated[str, "specified (Adam, inverse square root) or muon (with a final cool-down)"] = "specified"
     steps: Annotated[int, "Training steps"] = 20_000
     batch: Annotated[int, "Expressions in a step"] = 32
@@ -38,7 +44,9 @@ class Config:
     symbol_map: Annotated[float, "Weight of a second loss, which names the symbols in each cell of a wide CNN"] = 0.0
 
     def __post_init__(self) -> None:
-        check_choice("dataset", self.dataset, ("typeset", "crohme"))
+        for name in "dataset", "labels", "start", "backbone_file":
+            object.__setattr__(self, name, getattr(self, name) and str(getattr(self, name)))
+        check_choice("directions", self.directions, (1, 2))
         check_choice("network", self.network, ("specified", "wide"))
         check_choice("recipe", self.recipe, ("specified", "muon"))
         for name in "canvas", "channels", "blocks":
@@ -53,7 +61,7 @@ class Config:
         check_count("the number of stages in channels", len(self.channels), least=2)
         if self.symbol_size is not None:
             check_count("symbol_size", self.symbol_size, least=4)
-        for name in "renamed", "typeset", "dropout", "rate", "decay", "symbol_map":
+        for name in "renamed", "typeset", "everyday", "dropout", "rate", "decay", "symbol_map":
             if not 0 <= getattr(self, name) <= (most := {"dropout": 0.45, "symbol_map": 10}.get(name, 1)):
                 raise WmlibError(f"{name} is {getattr(self, name)}: give a number from 0 to {most}")
         self._check_combination()
@@ -68,8 +76,19 @@ class Config:
             raise WmlibError("renamed and typeset are shares of crohme: use that dataset, and keep their sum within 1")
         if is_wide and len(self.blocks) != len(self.channels):
             raise WmlibError(f"blocks is {self.blocks}: give a number for each of the {len(self.channels)} stages")
-        if not is_wide and (self.blocks or self.context_layers or self.coverage or self.symbol_map):
-            raise WmlibError("blocks, context_layers, coverage and symbol_map belong to the wide network alone")
+        if not is_wide and (self.blocks or self.context_layers or self.coverage or self.symbol_map or self.encoder):
+            raise WmlibError("only the wide network takes blocks, context_layers, coverage, symbol_map or encoder")
+        if self.labels and not self.is_folder:
+            raise WmlibError(f"labels are for a folder of your own, and the dataset is {self.dataset}")
+
+    @property
+    def is_folder(self) -> bool:
+        return self.dataset not in ("typeset", "crohme")
+
+    def with_network_of(self, other: "Config") -> "Config":
+        names = "network canvas symbol_size channels blocks encoder context_layers coverage width heads layers"
+        changes = {name: getattr(other, name) for name in (*names.split(), "feedforward")}
+        return self.replace(**changes, symbol_map=self.symbol_map * (other.network == "wide"))
 
     @property
     def drawing(self) -> Canvas:

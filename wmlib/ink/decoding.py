@@ -7,19 +7,19 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import cross_entropy
 from torch.nn.utils.rnn import pad_sequence
 
 from wmlib.core.errors import check_count
-from wmlib.ink.latex import compact
+from wmlib.ink.latex import compact, mirror
 from wmlib.ink.model import Cache, Decoder, Memory
-from wmlib.ink.vocabulary import END, START, State, Vocabulary
-
-MAX_TOKENS = 220
+from wmlib.ink.vocabulary import BACKWARD, END, MAX_TOKENS, PAD, START, State, Vocabulary
 
 
 class Reading(NamedTuple):
     tokens: tuple[str, ...]
     log_probability: float
+    calibrated: float | None = None
 
     @property
     def latex(self) -> str:
@@ -27,8 +27,8 @@ class Reading(NamedTuple):
 
     @property
     def confidence(self) -> float:
-        """The model's probability for exactly these tokens. It is not calibrated."""
-        return math.exp(self.log_probability)
+        """The chance that it is exactly right. Straight from a search, it is only the model's probability."""
+        return math.exp(self.log_probability) if self.calibrated is None else self.calibrated
 
     def score(self, length_power: float) -> float:
         return self.log_probability / (len(self.tokens) + 1) ** length_power
@@ -55,18 +55,19 @@ def beam_search(
     length_power: float = 1.0,
     max_tokens: int = MAX_TOKENS,
     steps: list[list[Reading]] | None = None,
+    starts: Sequence[int] | None = None,
 ) -> list[list[Reading]]:
     """For each picture, up to `width` readings that parse, best first.
 
     As in the specification, a finished reading keeps its place in the beam until better ones push it out, and the
     search ends when all have finished. They are then ranked by log-probability / length ** `length_power`.
-    `steps` collects the first picture's beam after each step.
+    `steps` collects the first picture's beam after each step. `starts` gives each picture's first token.
     """
     check_count("the beam's width", width)
     check_count("max_tokens", max_tokens)
     device, cache = memory.features.device, Cache()
     beams = [[_Beam(Reading((), 0.0), State())] for _ in memory.features]
-    active, tokens = list(range(len(beams))), torch.full((len(beams), 1), START, device=device)
+    active, tokens = list(range(len(beams))), torch.tensor(starts or [START] * len(beams), device=device)[:, None]
     for step in range(max_tokens + 1):
         logits = decoder(tokens, memory, cache, seen=step)[:, 0]
         extended = _extend([beams[picture] for picture in active], logits, vocabulary, width, max_tokens - step)
@@ -109,11 +110,44 @@ def _extend(
         for total, choice in zip(totals, choices, strict=True):
             if total > -math.inf:
                 slot, token = divmod(choice, count)
-                (written, _), state, _, _ = beams[place][slot]
+                (written, *_), state, _, _ = beams[place][slot]
                 if token != END:
                     written, state = (*written, vocabulary.tokens[token]), vocabulary.moves(state)[0][token] or state
                 extended[place].append(_Beam(Reading(written, total), state, place * slots + slot, token))
     return extended
+
+
+@torch.inference_mode()
+def joint_search(
+    decoder: Decoder,
+    memory: Memory,
+    vocabulary: Vocabulary,
+    width: int = 5,
+    length_power: float = 1.0,
+    max_tokens: int = MAX_TOKENS,
+) -> list[list[Reading]]:
+    """A beam in each direction. Every reading that either finds gets the mean of its two log-probabilities."""
+    twice, starts = Memory(*(part.repeat_interleave(2, 0) for part in memory)), [START, BACKWARD] * len(memory.cells)
+    beams, results = beam_search(decoder, twice, vocabulary, width, length_power, max_tokens, starts=starts), []
+    for picture, (forward, backward) in enumerate(zip(beams[::2], beams[1::2], strict=True)):
+        ahead = {reading.tokens: reading.log_probability for reading in forward}
+        behind = {mirror(reading.tokens): reading.log_probability for reading in backward}
+        unscored = [(behind, tokens, vocabulary.encode_backward(tokens)) for tokens in ahead if tokens not in behind]
+        unscored += [(ahead, tokens, vocabulary.encode(tokens)) for tokens in behind if tokens not in ahead]
+        if unscored:
+            own = Memory(*(part[picture, memory.present[picture]][None] for part in memory))
+            totals = _log_probabilities(decoder, own, [numbers for *_, numbers in unscored])
+            for (scores, tokens, _), total in zip(unscored, totals, strict=True):
+                scores[tokens] = total
+        readings = (Reading(tokens, (ahead[tokens] + behind[tokens]) / 2) for tokens in ahead)
+        results.append(sorted(readings, key=lambda reading: -reading.score(length_power)))
+    return results
+
+
+def _log_probabilities(decoder: Decoder, memory: Memory, sequences: Sequence[list[int]]) -> list[float]:
+    rows = pad_sequence([torch.tensor(numbers) for numbers in sequences], True, PAD).to(memory.features.device)
+    surprise = cross_entropy(decoder(rows[:, :-1], memory).mT, rows[:, 1:], ignore_index=PAD, reduction="none")
+    return (-surprise.sum(1)).tolist()
 
 
 @torch.inference_mode()

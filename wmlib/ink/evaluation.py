@@ -1,7 +1,7 @@
 """Tidy tables and recordings from a trained recogniser."""
 
-import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,42 +14,16 @@ from wmlib.core.errors import WmlibError, check_choice
 from wmlib.core.stages import capture
 from wmlib.ink.data.batches import stroke_groups
 from wmlib.ink.data.crohme import crohme_folder
-from wmlib.ink.data.files import find_files, load_ink
+from wmlib.ink.data.labels import labelled_inks
 from wmlib.ink.data.render import ink_by_cell, render
 from wmlib.ink.data.sources import typeset_examples
 from wmlib.ink.data.strokes import Ink
-from wmlib.ink.latex import compact, label_tokens
+from wmlib.ink.decoding import Reading
+from wmlib.ink.latex import compact
 from wmlib.ink.run import Run
-from wmlib.ink.scoring import compare_tokens, read_labels
+from wmlib.ink.scoring import compare_tokens
 
 TEST_SETS = ("typeset", "crohme2013", "crohme2014", "crohme2016")
-
-
-def labelled_inks(folder: Path, references: Mapping[str, str] | None = None) -> Iterator[Ink]:
-    """With `references`, these are the labels, and pictures count too.
-
-    So that it counts as wrong, a file that cannot be read or is missing comes as ink with no strokes and an `error`.
-    """
-    paths = find_files(folder, pictures=references is not None)
-    if not paths:
-        raise WmlibError(f"{folder} is no folder with InkML files in it. Pictures need a file of references")
-    labels = {name: tuple(label_tokens(latex)) for name, latex in (references or {}).items()}
-    if references is not None:
-        if unlisted := [path for path in paths if path.stem not in labels]:
-            warnings.warn(f"files with no reference are left out: {len(unlisted)}, such as {unlisted[0]}", stacklevel=2)
-        paths = [path for path in paths if path.stem in labels]
-        by_name = {path.stem: path for path in paths}
-        if twin := next((path for path in paths if by_name[path.stem] != path), None):
-            raise WmlibError(f"{twin} and {by_name[twin.stem]} share a name, and so a reference: move one of them")
-        for name in sorted(labels.keys() - by_name.keys()):
-            yield Ink([], labels[name], name=name, error=f"{folder} has no file named {name}")
-    for path in paths:
-        try:
-            ink = load_ink(path)
-        except WmlibError as error:
-            ink = Ink([], name=path.stem, error=str(error))
-        ink = ink.relabelled(labels.get(ink.name, ink.tokens))
-        yield ink if ink.tokens or ink.error else ink.replace(strokes=[], error=f"{path} has no label")
 
 
 def load_test_set(name: str, count: int | None = None) -> list[Ink]:
@@ -59,7 +33,7 @@ def load_test_set(name: str, count: int | None = None) -> list[Ink]:
         return typeset_examples("test", count or 500)
     folder = crohme_folder(name.replace("crohme", "test"))
     captions = folder.parent / "captions" / f"{folder.name}.txt"
-    return list(labelled_inks(folder, read_labels(captions) if captions.exists() else None))[:count]
+    return list(labelled_inks(folder, captions if captions.exists() else None))[:count]
 
 
 def evaluate(run: Run, data: Sequence[Ink] | Path | str, beam: int = 5, length_power: float = 1.0) -> pd.DataFrame:
@@ -71,10 +45,10 @@ def evaluate(run: Run, data: Sequence[Ink] | Path | str, beam: int = 5, length_p
         )
     readings, rows = iter(run.read([ink for ink in inks if not ink.error], beam, length_power)), []
     for trial, ink in enumerate(inks):
-        reading = None if ink.error else next(readings)
-        tokens, confidence = (reading.tokens, reading.confidence) if reading else ((), 0.0)
-        row = {"trial": trial, "name": ink.name, "reference": compact(ink.tokens), "prediction": compact(tokens)}
-        rows.append(row | {"confidence": confidence, **compare_tokens(tokens, ink.tokens), "error": ink.error})
+        reading = Reading((), -math.inf) if ink.error else next(readings)
+        row = {"trial": trial, "name": ink.name, "reference": compact(ink.tokens), "prediction": reading.latex}
+        row |= {"confidence": reading.confidence, "probability": math.exp(reading.log_probability)}
+        rows.append(row | {**compare_tokens(reading.tokens, ink.tokens), "error": ink.error})
     table = pd.DataFrame(rows)
     return run.tagged(table.assign(accuracy=table.correct.astype(float)))
 

@@ -65,7 +65,12 @@ _BARE = sorted((name[1:] for name in (*FUNCTIONS, *commands("lim sqrt frac"))), 
 _USUAL |= {name: f"\\{name}" for name in _BARE}  # people, and CROHME, leave out the backslash
 # CROHME glues some commands to the next letter, as in \ltN. A sizing command's "." stands for no bracket.
 _COMMAND = r"\\(?:left|right)\s*\.|\\[lg]t(?=[A-Za-z](?![A-Za-z]))|\\[A-Za-z]+|\\\S"
-_TOKEN = re.compile("|".join([_COMMAND, *_BARE, "[<>]=", r"[^\s\\]"]))
+# One letter with an accent, or in another alphabet, is a symbol of its own.
+_MARKS = "hat vec bar tilde dot ddot overline mathbb mathcal mathfrak mathbf"
+_LETTER = r"[A-Za-z]|\\[A-Za-z]+"
+_MARKED = rf"\\(?:{_MARKS.replace(' ', '|')})(?:\s*\{{\s*(?:{_LETTER})\s*\}}|\s+[A-Za-z])"
+_LAYOUTS = {"&", r"\\", "#", *commands(f"{_MARKS} begin end binom choose over underline widehat widetilde overset")}
+_TOKEN = re.compile("|".join([_MARKED, _COMMAND, *_BARE, "[<>]=", r"[^\s\\]"]))
 
 
 class LatexError(WmlibError):
@@ -89,15 +94,33 @@ def tokenise(latex: str) -> list[str]:
     if len(latex) > MAX_CHARACTERS:
         raise LatexError(f"the LaTeX has {len(latex):,} characters, and the limit is {MAX_CHARACTERS:,}")
     found = (token for token in _TOKEN.findall(latex) if token.rstrip(". \t") not in _WITHOUT_INK)
-    return [_USUAL.get(token, token) for token in found]
+    return [_USUAL.get(token) or _respelt(token) for token in found]
+
+
+def _respelt(token: str) -> str:
+    if len(token) > 5 and re.fullmatch(_MARKED, token):
+        mark, letter = re.findall(r"\\?[A-Za-z]+", token)
+        return f"{mark}{{{letter}}}"
+    return token
 
 
 def parse(latex: str) -> Row:
-    waiting = tokenise(latex)[::-1]
-    row = _row(waiting, None, 0)
-    if not row:
+    tokens = tokenise(latex)
+    if unknown := next((token for token in tokens if token not in _KNOWN and token not in "{}^_'"), None):
+        raise LatexError(f"the {'command' if len(unknown) > 1 else 'character'} {unknown} is not supported")
+    return tree(tokens)
+
+
+def tree(tokens: Sequence[str]) -> Row:
+    """Like `parse`, but any token that it does not know is taken for a plain symbol."""
+    if not (row := _row(list(tokens[::-1]), None, 0)):
         raise LatexError("the LaTeX is empty")
     return row
+
+
+def check_symbols(tokens: Sequence[str]) -> None:
+    if layout := next((token for token in tokens if token in _LAYOUTS), None):
+        raise LatexError(f"{layout} is a layout, and only fractions, roots, scripts and marks on one letter are read")
 
 
 def _row(waiting: list[str], closer: str | None, depth: int) -> Row:
@@ -131,8 +154,6 @@ def _item(waiting: list[str], depth: int) -> Row:
         return (Node(token, (index, inside) if index else (inside,)),)
     if token == "}":
         raise LatexError("the LaTeX has a } that closes nothing")
-    if token not in _KNOWN:
-        raise LatexError(f"the {'command' if len(token) > 1 else 'character'} {token} is not supported")
     return (Node(token),)
 
 
@@ -182,10 +203,26 @@ def normalise(latex: str) -> list[str]:
 
 def label_tokens(latex: str) -> list[str]:
     """Normalised. A label that does not parse is kept as plain tokens, so that it can still be scored."""
+    tokens = tokenise(latex)
     try:
-        return normalise(latex)
+        check_symbols(tokens)
+        return spell(tree(tokens))
     except LatexError:
-        return tokenise(latex)
+        return tokens
+
+
+def mirror(tokens: Sequence[str]) -> tuple[str, ...]:
+    """The formula with every row written from right to left. It is still well formed, and mirrors back."""
+
+    def turned(row: Row) -> Row:
+        return tuple(Node(n.token, tuple(map(turned, n.parts)), turned(n.sub), turned(n.sup)) for n in row[::-1])
+
+    return tuple(spell(turned(tree(tokens))))
+
+
+def count_symbols(tokens: Sequence[str]) -> int:
+    """The tokens that leave ink."""
+    return sum(token not in ("{", "}", "^", "_") for token in tokens)
 
 
 def rows_within(row: Row) -> Iterator[Row]:

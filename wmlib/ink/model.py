@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from wmlib.ink.config import Config
+from wmlib.ink.pretrained import TimmFeatures
 from wmlib.ink.vocabulary import TOKENS
 
 # What each attention (keys and values) and each coverage (its sum) has computed so far. The batch is axis 1.
@@ -150,18 +151,24 @@ class Residual(nn.Sequential):
         return (x + super().forward(x)).relu_()
 
 
+def _residual_cnn(config: Config) -> nn.Module:
+    stages, channels = OrderedDict[str, nn.Module](), (1, *config.channels)
+    for number, blocks in enumerate(config.blocks, 1):
+        halve = _convolution(channels[number - 1], channels[number], side=6 if number == 1 else 3, stride=2)
+        residuals = (Residual(channels[number]) for _ in range(blocks))
+        stages[f"stage{number}"] = nn.Sequential(*halve, nn.ReLU(inplace=True), *residuals)
+    return nn.Sequential(stages)
+
+
 class WideEncoder(nn.Module):
     """A residual CNN on a picture of any size. Only the cells that hold ink are kept, each with its row and column."""
 
-    def __init__(self, config: Config, tokens: int) -> None:
+    def __init__(self, config: Config, tokens: int, pretrained: bool = False) -> None:
         super().__init__()
-        stages, channels = OrderedDict[str, nn.Module](), (1, *config.channels)
-        for number, blocks in enumerate(config.blocks, 1):
-            halve = _convolution(channels[number - 1], channels[number], side=6 if number == 1 else 3, stride=2)
-            residuals = (Residual(channels[number]) for _ in range(blocks))
-            stages[f"stage{number}"] = nn.Sequential(*halve, nn.ReLU(inplace=True), *residuals)
-        self.stride, self.cnn = config.drawing.stride, nn.Sequential(stages)
-        self.project = nn.Sequential(nn.Linear(channels[-1], config.width), nn.LayerNorm(config.width))
+        self.stride = config.drawing.stride
+        stand_in = config.encoder and TimmFeatures(config.encoder, self.stride, pretrained, config.backbone_file)
+        self.cnn, channels = (stand_in, stand_in.channels) if stand_in else (_residual_cnn(config), config.channels[-1])
+        self.project = nn.Sequential(nn.Linear(channels, config.width), nn.LayerNorm(config.width))
         self.positioned = nn.Identity()
         self.context = nn.ModuleList(Layer(config, reads=False) for _ in range(config.context_layers))
         self.norm, self.symbol_map = nn.LayerNorm(config.width), nn.Linear(config.width, tokens)
@@ -209,9 +216,11 @@ class Decoder(nn.Module):
 
 
 class Recogniser(nn.Module):
-    def __init__(self, config: Config, tokens: int = len(TOKENS)) -> None:
+    """With `pretrained`, a timm encoder starts from its published weights."""
+
+    def __init__(self, config: Config, tokens: int = len(TOKENS), pretrained: bool = False) -> None:
         super().__init__()
-        self.encoder = WideEncoder(config, tokens) if config.network == "wide" else SpecifiedEncoder(config)
+        self.encoder = WideEncoder(config, tokens, pretrained) if config.network == "wide" else SpecifiedEncoder(config)
         self.decoder = Decoder(config, tokens)
         self.encoder.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
@@ -9,6 +10,7 @@ from matplotlib.ticker import PercentFormatter
 from wmlib.core.panels import Panels, make_panels
 from wmlib.core.style import PALETTE, plain
 from wmlib.ink.data.strokes import Ink
+from wmlib.ink.evaluation import Recording
 from wmlib.ink.latex import compact
 
 
@@ -27,6 +29,36 @@ def plot_ink(
         panel.set_aspect("equal", "datalim")
         panel.invert_yaxis()
         panel.axis("off")
+    return figure
+
+
+def plot_attention(recording: Recording, ax: Panels = None, *, most: int | None = None) -> Figure:
+    """A panel for each of the first `most` tokens: the mean attention of all layers and heads, under the ink."""
+    maps, (height, width) = recording.attention.mean((0, 1))[:most], recording.image.shape
+    columns = max(2, min(6, round(13 * height / width)))
+    size = 9 / columns, 0.35 + 7.5 / columns * min(1, height / width)
+    figure, panels = make_panels(len(maps), ax, columns, size)
+    black, extent = np.zeros((height, width)), (0, width, height, 0)
+    for panel, token, weights in zip(panels, recording.tokens, maps, strict=False):
+        shown = panel.imshow(weights, cmap="Oranges", vmin=0, vmax=float(maps.max()), extent=extent)
+        panel.imshow(black, cmap="gray", alpha=recording.image.numpy(), extent=extent)
+        panel.set_title(plain(token))
+        panel.axis("off")
+    figure.colorbar(shown, ax=panels, label="share of attention", shrink=0.7)
+    return figure
+
+
+def plot_by_length(table: pd.DataFrame, ax: Panels = None) -> Figure:
+    """From `ink_by_length.csv`: ExpRate with its interval, with a line for each model and dataset."""
+    figure, (panel,) = make_panels(1, ax, columns=1, size=(6.5, 3))
+    bands = list(table.tokens.unique())
+    for number, ((model, dataset), rows) in enumerate(table.groupby(["model", "dataset"], sort=False)):
+        x, label = rows.tokens.map(bands.index) + 0.04 * number, f"{model}, on {dataset}"
+        panel.errorbar(x, rows.accuracy, rows.ci_high - rows.accuracy, marker="o", ms=4, label=label)
+    panel.set(xticks=range(len(bands)), xticklabels=bands, xlabel="tokens in the formula", ylabel="ExpRate")
+    panel.set_ylim(0, 1.02)
+    panel.yaxis.set_major_formatter(PercentFormatter(1))
+    panel.legend(loc="center left", bbox_to_anchor=(1, 0.5))
     return figure
 
 

@@ -29,7 +29,8 @@ _SLIM = Config(
 _TINY = _SLIM.replace(
     channels=(8, 32, 64), blocks=(0, 0, 1), context_layers=1, coverage=1, width=64, layers=2, feedforward=192
 )
-_PRESETS = {
+_CROHME = _SLIM.replace(dataset="crohme", renamed=0.3, typeset=0.5)
+PRESETS = {
     "small": Config(width=256, heads=4, layers=2, feedforward=1024),
     "default": Config(),
     "large": Config(width=768, heads=12, layers=6, feedforward=3072),
@@ -43,12 +44,15 @@ _PRESETS = {
         heads=8,
         feedforward=1024,
         dropout=0.1,
+        directions=2,
         steps=16_000,
         batch=128,
     ),
     "smoke": _TINY.replace(steps=5, batch=2, warm_up=1, context_layers=0),
     "laptop": _TINY.replace(steps=1470, batch=32, warm_up=20, rate=0.02, symbol_size=12),
-    "paper": _SLIM.replace(dataset="crohme", renamed=0.3, typeset=0.5),
+    "crohme": _CROHME,
+    "paper": _CROHME.replace(start="crohme", directions=2, everyday=0.2, steps=2646, rate=0.004),
+    "finetune": _SLIM.replace(start="shipped", directions=2, everyday=0.1, steps=147, batch=16, warm_up=10, rate=0.001),
 }
 _TEST_SETS: dict[str, dict[str, int | None]] = {
     "smoke": {"typeset": 12},
@@ -60,8 +64,8 @@ _TEST_SETS: dict[str, dict[str, int | None]] = {
 def preset(name: str | None = None, **changes: Any) -> Config:
     """The named configuration, or else the current profile's, with these settings changed."""
     name = name or get_profile().name
-    check_choice("preset", name, _PRESETS)
-    return _PRESETS[name].replace(**changes)
+    check_choice("preset", name, PRESETS)
+    return PRESETS[name].replace(**changes)
 
 
 def test_sets(profile: str | None = None) -> dict[str, int | None]:

@@ -1,7 +1,7 @@
 """A trained recogniser, and how it reads."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,12 +12,13 @@ import torch
 from wmlib.core import runs
 from wmlib.core.device import pick_device
 from wmlib.core.errors import WmlibError
+from wmlib.ink.calibration import Calibration
 from wmlib.ink.config import Config
 from wmlib.ink.data.render import Canvas, render
 from wmlib.ink.data.strokes import Ink, check_strokes
-from wmlib.ink.decoding import MAX_TOKENS, Reading, beam_search, stack
+from wmlib.ink.decoding import Reading, beam_search, joint_search, stack
 from wmlib.ink.model import Memory, Recogniser
-from wmlib.ink.vocabulary import Vocabulary
+from wmlib.ink.vocabulary import MAX_TOKENS, Vocabulary
 
 Builder = Callable[[Config], Recogniser]
 SHIPPED = Path(__file__).parent / "shipped"
@@ -31,15 +32,24 @@ def encode(model: Recogniser, inks: Sequence[Ink], canvas: Canvas) -> Memory:
     return stack([model.encoder(render([ink], canvas, device).images) for ink in inks])
 
 
+def check_inks(inks: Sequence[Ink]) -> None:
+    for number, ink in enumerate(inks):
+        try:
+            check_strokes(ink.strokes)
+        except WmlibError as error:
+            raise WmlibError(f"cannot read ink {ink.name or number}: {error}") from error
+
+
 def read_inks(
-    model: Recogniser, inks: Sequence[Ink], canvas: Canvas, vocabulary: Vocabulary, **search: Any
+    model: Recogniser, inks: Sequence[Ink], config: Config, vocabulary: Vocabulary, width: int = 5, **search: Any
 ) -> list[list[Reading]]:
+    find = joint_search if config.directions == 2 and width != 1 else beam_search
     order = sorted(range(len(inks)), key=lambda number: len(inks[number].strokes))
     readings: dict[int, list[Reading]] = {}
     for start in range(0, len(inks), _DECODED_AT_ONCE):
         chosen = order[start : start + _DECODED_AT_ONCE]
-        memory = encode(model, [inks[number] for number in chosen], canvas)
-        readings |= zip(chosen, beam_search(model.decoder, memory, vocabulary, **search), strict=True)
+        memory = encode(model, [inks[number] for number in chosen], config.drawing)
+        readings |= zip(chosen, find(model.decoder, memory, vocabulary, width, **search), strict=True)
     return [readings[number] for number in range(len(inks))]
 
 
@@ -51,6 +61,7 @@ class Run(runs.TaggedRun):
     model: Recogniser
     vocabulary: Vocabulary
     history: pd.DataFrame
+    calibration: Calibration | None = None
 
     @property
     def tags(self) -> dict[str, Any]:
@@ -60,14 +71,21 @@ class Run(runs.TaggedRun):
     def read(
         self, inks: Sequence[Ink], beam: int = 5, length_power: float = 1.0, max_tokens: int = MAX_TOKENS
     ) -> list[Reading]:
-        """The best reading of each ink. A beam of 1 is greedy decoding."""
-        for number, ink in enumerate(inks):
-            try:
-                check_strokes(ink.strokes)
-            except WmlibError as error:
-                raise WmlibError(f"cannot read ink {ink.name or number}: {error}") from error
-        search = {"width": beam, "length_power": length_power, "max_tokens": max_tokens}
-        return [best for best, *_ in read_inks(self.model, inks, self.config.drawing, self.vocabulary, **search)]
+        """The best reading of each ink, as one formula. A beam of 1 is greedy decoding, from left to right."""
+        return [best for best, *_ in self.readings(inks, beam, length_power, max_tokens)]
+
+    def readings(
+        self, inks: Sequence[Ink], beam: int = 5, length_power: float = 1.0, max_tokens: int = MAX_TOKENS
+    ) -> list[list[Reading]]:
+        """All that the search found for each ink, best first."""
+        check_inks(inks)
+        search: dict[str, Any] = {"width": beam, "length_power": length_power, "max_tokens": max_tokens}
+        found = read_inks(self.model, inks, self.config, self.vocabulary, **search)
+        return [*map(self.calibration.applied, found)] if self.calibration else found
+
+    def one_way(self) -> "Run":
+        """The same weights, read only from left to right."""
+        return replace(self, config=self.config.replace(directions=1))
 
     def encode(self, inks: Sequence[Ink]) -> Memory:
         """What the decoder reads, as one batch for `beam_search`."""
@@ -81,7 +99,8 @@ def load_run(path: Path | str, model: Builder | None = None) -> Run:
     network = model(config) if model else Recogniser(config, len(vocabulary))
     runs.load_weights(folder, network)
     network.to(pick_device()).eval()
-    return Run(folder, config, saved["seed"], network, vocabulary, pd.read_csv(folder / "history.csv"))
+    calibration = Calibration(**saved["calibration"]) if "calibration" in saved else None
+    return Run(folder, config, saved["seed"], network, vocabulary, pd.read_csv(folder / "history.csv"), calibration)
 
 
 @cache

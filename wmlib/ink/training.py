@@ -11,17 +11,23 @@ from torch.nn import functional
 from torch.optim import Adam, AdamW, Optimizer
 
 from wmlib.core import runs
+from wmlib.core.backbones import FrozenBackbone
 from wmlib.core.cache import digest
 from wmlib.core.device import pick_device, seed_torch
+from wmlib.core.errors import WmlibError
 from wmlib.core.loop import Schedule, fit
 from wmlib.core.muon import Muon
 from wmlib.core.provenance import REVISIONS
+from wmlib.ink.calibration import Calibration
 from wmlib.ink.config import Config
 from wmlib.ink.data.batches import Batches
+from wmlib.ink.data.own import FolderSource
 from wmlib.ink.data.sources import CrohmeSource, Source, TypesetSource
+from wmlib.ink.data.strokes import Ink
+from wmlib.ink.decoding import Reading
 from wmlib.ink.model import Recogniser, WideEncoder
-from wmlib.ink.presets import preset
-from wmlib.ink.run import Builder, Run, load_run, read_inks
+from wmlib.ink.presets import PRESETS, preset
+from wmlib.ink.run import Builder, Run, load_run, read_inks, shipped_run
 from wmlib.ink.vocabulary import PAD, TOKENS, Vocabulary
 
 _SMOOTHING = 0.03
@@ -39,18 +45,54 @@ def train(
     network. Since an edit to it would go unseen, it always trains afresh, under `out` or `runs/`.
     """
     config = config if isinstance(config, Config) else preset(config)
-    seeds = runs.check_seeds(seeds)
-    source = CrohmeSource(config.renamed, config.typeset) if config.dataset == "crohme" else TypesetSource()
-    key = None if model else digest(config.explicit(), source.digest, REVISIONS["ink"])
-    name = f"{'own' if model else config.network}-{config.dataset}"
+    seeds, source, start = runs.check_seeds(seeds), _source(config), _start(config, model)
+    config = config.with_network_of(start.config) if start else config
+    vocabulary = Vocabulary(list(dict.fromkeys((*(start.vocabulary.tokens if start else TOKENS), *source.tokens))))
+    if model and len(vocabulary) > len(TOKENS):
+        raise WmlibError(f"your own network cannot be given new symbols, such as {vocabulary.tokens[len(TOKENS)]}")
+    weights = [(start.path / "weights.safetensors").read_bytes()] if start else []
+    weights += [FrozenBackbone(config.encoder, config.backbone_file).key()] if config.encoder and not start else []
+    key = None if model else digest(config.explicit(), source.digest, REVISIONS["ink"], *weights)
+    name = f"{'own' if model else config.network}-{Path(config.dataset).resolve().name}"
 
     def train_seed(seed: int, checkpoint: Path | None) -> runs.Trained:
         seed_torch(seed)
-        network = (model or Recogniser)(config)
-        return network, fit_network(network, config, source, seed, checkpoint), {"tokens": TOKENS}
+        network = model(config) if model else Recogniser(config, len(vocabulary), pretrained=not start)
+        if start:
+            _inherit(network, start.model)
+        held_out = source.validation()
+        held_out = held_out[:: max(1, math.ceil(4 * len(held_out) / config.steps))]  # or a short run mostly validates
+        history = _fit(network, config, source, held_out, vocabulary, seed, checkpoint)
+        calibration = ((start and start.calibration) or Calibration()).fitted(
+            *_read(network, held_out, config, vocabulary)
+        )
+        return network, history, {"tokens": vocabulary.tokens, "calibration": calibration._asdict()}
 
     folders = (runs.finished_run("ink", config, seed, train_seed, name=name, key=key, out=out) for seed in seeds)
     return [load_run(folder, model) for folder in folders]
+
+
+def _source(config: Config) -> Source:
+    if not config.is_folder:
+        return CrohmeSource(config.renamed, config.typeset) if config.dataset == "crohme" else TypesetSource()
+    if not (folder := Path(config.dataset).expanduser()).is_dir():
+        raise WmlibError(f"unknown dataset {config.dataset!r}: give typeset, crohme or a folder")
+    return FolderSource(folder, Path(config.labels) if config.labels else None)
+
+
+def _start(config: Config, model: Builder | None) -> Run | None:
+    if config.start in PRESETS:
+        return train(config.start)[0]
+    if config.start == "shipped":
+        return shipped_run()
+    return load_run(config.start, model) if config.start else None
+
+
+def _inherit(network: nn.Module, parent: nn.Module) -> None:
+    """Copy the parent's weights. Rows for new symbols come last, and stay as they were drawn."""
+    weights = network.state_dict()
+    for name, weight in parent.state_dict().items():
+        (weights[name][: len(weight)] if weight.ndim else weights[name]).copy_(weight)
 
 
 @dataclass(frozen=True)
@@ -66,12 +108,15 @@ def build_recipe(network: Recogniser, config: Config) -> tuple[list[Optimizer], 
     if config.recipe == "specified":
         adam = Adam(network.parameters(), config.width**-0.5, betas=(0.9, 0.98), eps=1e-9)
         return [adam], InverseSquareRoot(config.steps, warm_up, log_every=log_every)
-    hidden, others = list[Tensor](), list[Tensor]()
+    hidden, others, pretrained = list[Tensor](), list[Tensor](), list[Tensor]()
     for name, weight in network.named_parameters():  # Muon suits the matrices that face neither input nor output
         is_outer = any(part in name for part in ("stage1.0", "embedding", "logits", "symbol_map", "gates"))
-        (others if weight.ndim < 2 or is_outer else hidden).append(weight)
+        is_pretrained = config.encoder and name.startswith("encoder.cnn.")
+        (pretrained if is_pretrained else others if weight.ndim < 2 or is_outer else hidden).append(weight)
     muon = Muon(hidden, config.rate, momentum=0.93, weight_decay=config.decay)
     adamw = AdamW(others, config.rate / 3, betas=(0.9, 0.99), weight_decay=0.0)
+    if pretrained:
+        adamw.add_param_group({"params": pretrained, "lr": config.rate / 40})
     return [muon, adamw], Schedule(config.steps, warm_up, cool_down=0.75, log_every=log_every)
 
 
@@ -92,23 +137,34 @@ def recognition_loss(
     return loss
 
 
-def fit_network(
-    network: Recogniser, config: Config, source: Source, seed: int, checkpoint: Path | None = None
-) -> pd.DataFrame:
-    vocabulary, held_out = Vocabulary(), source.validation()
-    longest = max(len(ink.tokens) for ink in held_out)
+def _read(
+    network: Recogniser, inks: list[Ink], config: Config, vocabulary: Vocabulary, width: int = 5
+) -> tuple[list[Reading], list[bool]]:
+    """The best reading of each ink, and whether it is right."""
+    longest = max((len(ink.tokens) for ink in inks), default=0)
+    best = [first for first, *_ in read_inks(network, inks, config, vocabulary, width, max_tokens=longest + 1)]
+    return best, [reading.tokens == ink.tokens for reading, ink in zip(best, inks, strict=True)]
 
+
+def _fit(
+    network: Recogniser,
+    config: Config,
+    source: Source,
+    held_out: list[Ink],
+    vocabulary: Vocabulary,
+    seed: int,
+    checkpoint: Path | None,
+) -> pd.DataFrame:
     def loss(_trained: nn.Module, *batch: Tensor) -> Tensor:
         return recognition_loss(network, config, *batch)
 
     def validate() -> dict[str, float]:
-        readings = read_inks(network, held_out, config.drawing, vocabulary, width=1, max_tokens=longest + 1)
-        right = sum(best.tokens == ink.tokens for (best,), ink in zip(readings, held_out, strict=True))
-        return {"exprate": right / len(held_out)}
+        _, correct = _read(network, held_out, config, vocabulary, width=1)
+        return {"exprate": sum(correct) / len(correct) if correct else math.nan}
 
     return fit(
         network,
-        Batches(source, vocabulary, config.drawing, config.batch, seed, pick_device()),
+        Batches(source, vocabulary, config, seed, pick_device()),
         loss,
         *build_recipe(network.to(pick_device()), config),
         seed=seed,

@@ -8,9 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from wmlib.core.errors import WmlibError
-from wmlib.ink.latex import commands
+from wmlib.ink.latex import commands, mirror
 
 PAD, START, END = range(3)
+BACKWARD = END  # as the first token, it asks for the mirrored formula
+MAX_TOKENS = 220
 SYMBOLS = (  # CROHME's
     *string.digits,
     *string.ascii_lowercase,
@@ -79,6 +81,9 @@ class Vocabulary:
         if unknown := [token for token in tokens if token not in self.numbers]:
             raise WmlibError(f"{unknown[0]} is not among the recogniser's tokens")
         return [START, *(self.numbers[token] for token in tokens), END]
+
+    def encode_backward(self, tokens: Sequence[str]) -> list[int]:
+        return [BACKWARD, *self.encode(mirror(tokens))[1:]]
 
     def _moves(self, state: State) -> tuple[list[State | None], np.ndarray]:
         """For each token: the state that it leads to, and the tokens then owed (infinite, if it cannot come)."""

@@ -9,7 +9,9 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from wmlib.ink.data.render import PEN, Canvas, draw, ink_by_cell, place
+from wmlib.ink.config import Config
+from wmlib.ink.data.everyday import everyday
+from wmlib.ink.data.render import PEN, draw, ink_by_cell, place
 from wmlib.ink.data.sources import Source
 from wmlib.ink.data.strokes import Ink
 from wmlib.ink.vocabulary import PAD, Vocabulary
@@ -31,14 +33,14 @@ class Batches:
     """`batches(step)` gives pictures, tokens, and the ink of each symbol in each cell. It depends on the seed alone.
 
     Examples are drawn for many steps at once, and sorted by height, width and length. Each batch gets about the
-    same number of tokens, so `size` is the mean number of examples.
+    same number of tokens, so `config.batch` is the mean number of examples. With two directions, each picture has
+    two rows of tokens.
     """
 
-    def __init__(
-        self, source: Source, vocabulary: Vocabulary, canvas: Canvas, size: int, seed: int, device: torch.device
-    ) -> None:
-        self.source, self.vocabulary, self.canvas = source, vocabulary, canvas
-        self.size, self.seed, self.device = size, seed, device
+    def __init__(self, source: Source, vocabulary: Vocabulary, config: Config, seed: int, device: torch.device) -> None:
+        self.source, self.vocabulary, self.canvas = source, vocabulary, config.drawing
+        self.size, self.everyday, self.seed, self.device = config.batch, config.everyday, seed, device
+        self.spellings = [vocabulary.encode, vocabulary.encode_backward][: config.directions]
         self.round = -1
 
     def __call__(self, step: int) -> tuple[Tensor, Tensor, Tensor]:
@@ -47,13 +49,17 @@ class Batches:
         chosen = self.members[step % _ROUND]
         inks = [self.inks[number] for number in chosen]
         images, strokes = draw([self.placed[number] for number in chosen], self.canvas, self.pens[chosen])
-        tokens = pad_sequence([torch.tensor(self.vocabulary.encode(ink.tokens)) for ink in inks], True, PAD)
+        tokens = pad_sequence([torch.tensor(spelt(ink.tokens)) for ink in inks for spelt in self.spellings], True, PAD)
         labels = stroke_groups(inks, [[self.vocabulary.numbers.get(s.label) for s in ink.symbols] for ink in inks])
         return images, tokens, ink_by_cell(strokes, labels.to(self.device), len(self.vocabulary), self.canvas.stride)
 
+    def _sample(self, random: Random) -> Ink:
+        ink = self.source.sample(random)
+        return everyday(ink, self.source.glyphs, random) if self.everyday and random.random() < self.everyday else ink
+
     def _draw_round(self, number: int) -> None:
         random, self.round = Random(f"{self.seed} {number}"), number
-        self.inks = [self.source.sample(random) for _ in range(_ROUND * self.size)]
+        self.inks = [self._sample(random) for _ in range(_ROUND * self.size)]
         self.placed = place(self.inks, self.canvas, self.device, jitter=1.0, seed=random.getrandbits(62))
         self.pens = torch.tensor([PEN * random.uniform(0.7, 1.4) for _ in self.inks])
         everyone = np.arange(len(self.inks))

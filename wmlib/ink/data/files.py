@@ -5,7 +5,6 @@ from pathlib import Path
 from wmlib.core.errors import WmlibError
 from wmlib.core.images import is_hidden, is_picture
 from wmlib.ink.data.inkml import read_inkml
-from wmlib.ink.data.pictures import trace_picture
 from wmlib.ink.data.strokes import Ink
 
 
@@ -20,7 +19,11 @@ def load_ink(path: Path | str) -> Ink:
         raise WmlibError(
             f"cannot read {path}: {'it is a folder, with no ink to read' if path.is_dir() else 'there is no such file'}"
         )
-    return read_inkml(path) if is_inkml(path) else trace_picture(path)
+    if is_inkml(path):
+        return read_inkml(path)
+    from wmlib.ink.data.pictures import trace_picture  # scikit-image is slow to import
+
+    return trace_picture(path)
 
 
 def find_files(folder: Path, pictures: bool = False) -> list[Path]:

@@ -3,71 +3,93 @@
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageChops, ImageFilter, ImageOps
+from PIL import Image
+from scipy import ndimage
+from skimage.morphology import skeletonize
 
 from wmlib.core.errors import WmlibError
-from wmlib.core.images import on_paper, read_picture
-from wmlib.ink.data.strokes import MAX_POINTS, Ink
+from wmlib.core.images import read_picture
+from wmlib.ink.data.paper import FAINTEST, ink_strength
+from wmlib.ink.data.strokes import MAX_POINTS, Ink, symbol_size
 
 MAX_PIXELS = 50_000_000
-_WORKING_AREA = 400_000
-_FAINTEST = 24  # grey levels between ink and paper
 _MOST_STROKES = 1000
-_NEIGHBOURS = [(0, 1), (1, 0), (0, -1), (-1, 0), (1, 1), (1, -1), (-1, 1), (-1, -1)]
+_WORKING_PEN = 4  # pixels
+_TOUCHING = np.ones((3, 3))
 
 
 def trace_picture(path: Path) -> Ink:
+    picture = read_picture(path, MAX_PIXELS)
+    try:
+        return trace(picture).replace(name=path.stem)
+    except WmlibError as error:
+        raise WmlibError(f"cannot read {path}: {error}") from error
+
+
+def trace(picture: Image.Image) -> Ink:
     """The centre lines of whatever differs from the paper. Each connected piece becomes one stroke."""
-    from skimage import filters, measure, morphology
-
-    contrast = _contrast(read_picture(path, MAX_PIXELS))
-    if not (box := contrast.point(lambda level: 255 * (level > 110)).getbbox()):
-        raise WmlibError(f"cannot read {path}: the picture is blank")
-    contrast = ImageOps.expand(contrast.crop(box), 4)
-    scale = min(4, (_WORKING_AREA / contrast.width / contrast.height) ** 0.5)
-    size = max(3, round(scale * contrast.width)), max(3, round(scale * contrast.height))
-    levels = np.asarray(contrast.resize(size, Image.Resampling.BICUBIC))
-    inked = levels > 0.8 * filters.threshold_otsu(levels)
-
-    lines, (pieces, count) = morphology.skeletonize(inked), measure.label(inked, return_num=True)
-    if count > _MOST_STROKES or lines.sum() > min(MAX_POINTS / 2, 0.12 * max(lines.size, 1e4)):
-        raise WmlibError(f"cannot read {path}: it is too busy to be a formula on plain paper")
-    pen = inked.sum() / max(1, lines.sum())
-    lines &= np.bincount(pieces.ravel())[pieces] >= 0.3 * pen**2  # smaller than a dot, it is dust
+    strength = ink_strength(picture.convert("RGBA"))
+    inked, pen = _inked(strength)
+    rows, columns = ndimage.find_objects(inked.astype(np.uint8))[0]
+    inked = np.pad(inked[rows, columns], 2)
+    # Smoothed at a few pixels to the pen, a thick line grows no spurs as it is thinned, and a thin one has no steps.
+    scale = float(np.clip(_WORKING_PEN / pen, 0.05, 2 if inked.size < 40_000 else 1))
+    size = [max(3, round(scale * side)) for side in inked.shape[::-1]]
+    resized = Image.fromarray(inked.astype(np.uint8) * 255).resize((size[0], size[1]), Image.Resampling.BILINEAR)
+    lines = skeletonize(inked := np.asarray(resized) > 100)
+    if lines.sum() > min(MAX_POINTS / 2, 0.15 * max(lines.size, 1e4)):
+        raise WmlibError("it is too busy to be a formula on paper")
     if not (strokes := _walks(lines)):
-        raise WmlibError(f"cannot read {path}: the picture has no pen lines")
-    return Ink(strokes, name=path.stem)
+        raise WmlibError("the picture has no pen lines")
+    thin, thick = np.percentile(ndimage.distance_transform_cdt(inked, "taxicab")[lines], [25, 90])
+    is_pen = thick <= 2 * thin + 1 and thick < 0.3 * symbol_size(strokes) + 1  # a pen's line is narrow, and evenly so
+    return Ink(strokes, warning="" if is_pen else "the picture's marks do not look like the lines of a pen")
 
 
-def _contrast(picture: Image.Image) -> Image.Image:
-    """How far each pixel is from the paper around it, on the side (darker or lighter) that has more: 255 is ink."""
-    inside = picture.crop(picture.getbbox())
-    if inside.getchannel("A").getextrema() == (255, 255) and inside.convert("L").entropy() > 0:
-        picture = inside  # a screenshot with a transparent margin
-    grey = on_paper(picture).convert("L")
-    sample = grey.resize((64, 64), Image.Resampling.NEAREST).filter(ImageFilter.MedianFilter(31))
-    paper = sample.resize(grey.size, Image.Resampling.BILINEAR)
-    sides = ImageChops.subtract(paper, grey), ImageChops.subtract(grey, paper)
-    difference = max(sides, key=lambda side: np.dot(side.histogram()[_FAINTEST:], range(_FAINTEST, 256)))
-    counts = np.cumsum(difference.histogram()[_FAINTEST:])
-    ink = _FAINTEST + counts.searchsorted(0.9 * counts[-1]) if counts[-1] else 255
-    return difference.point([min(255, round(255 * level / ink)) for level in range(256)])
+def _inked(strength: np.ndarray) -> tuple[np.ndarray, float]:
+    """The pixels of pen lines, without dust, the desk's edge or the tip of a shadow, and the pen's width."""
+    if not (marked := strength[strength > FAINTEST]).size:
+        raise WmlibError("the picture is blank")
+    level = np.percentile(marked[marked > 0.35 * np.percentile(marked, 99.5)], 75)
+    inked = strength > max(0.8 * FAINTEST, 0.42 * level)
+    pieces, count = ndimage.label(inked, _TOUCHING)
+    owners = pieces[inked]
+    areas = np.bincount(owners, minlength=count + 1)
+    rim = inked & ~ndimage.binary_erosion(inked)
+    widths = 2 * areas / np.bincount(pieces[rim], minlength=count + 1).clip(1)
+    at_edge = np.isin(np.arange(count + 1), np.concatenate([pieces[[0, -1]].ravel(), pieces[:, [0, -1]].ravel()]))
+    inner = ~at_edge[owners]
+    pen = float(np.median(widths[owners[inner] if inner.mean() > 0.1 else owners]))
+    is_strong = np.bincount(pieces[strength > 0.6 * level], minlength=count + 1) > 0
+    is_pale = np.bincount(owners, strength[inked], count + 1) < 0.7 * level * areas
+    is_scenery = at_edge & ((widths > 2 * pen) | (is_pale & (inner.mean() > 0.5)))
+    kept = is_strong & (areas >= 0.2 * (pen - 1) ** 2) & ~is_scenery
+    kept[0] = False
+    if kept.sum() > _MOST_STROKES:
+        raise WmlibError("it is too busy to be a formula on paper")
+    if not kept.any():
+        raise WmlibError("the picture has no pen lines")
+    return kept[pieces], pen
 
 
 def _walks(lines: np.ndarray) -> list[np.ndarray]:
     """A walk over each connected piece, from the left. It goes back along itself to reach a branch."""
-    pixels = [(x, y) for x, y in np.argwhere(lines.T).tolist()]
+    column = len(lines) + 1  # pixels are numbered down the columns, with a gap so that no step wraps round
+    steps = [1, column, -1, -column, column + 1, column - 1, 1 - column, -1 - column]
+    pixels = (np.argwhere(lines.T) @ [column, 1]).tolist()
     unvisited, walks = set(pixels), []
     for start in pixels:
-        trail, walk = [start] * (start in unvisited), []
+        trail, walk, length = [start] * (start in unvisited), [], 1
         while trail:
             unvisited.discard(here := trail[-1])
             walk.append(here)
-            around = ((here[0] + right, here[1] + down) for right, down in _NEIGHBOURS)
-            if onward := next((pixel for pixel in around if pixel in unvisited), None):
-                trail.append(onward)
+            for step in steps:
+                if here + step in unvisited:
+                    trail.append(here + step)
+                    length = len(walk) + 1
+                    break
             else:
                 trail.pop()
         if walk:
-            walks.append(np.array(walk, float))
+            walks.append(np.column_stack(np.divmod(walk[:length], column)).astype(float))
     return walks

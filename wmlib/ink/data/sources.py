@@ -3,6 +3,7 @@
 import warnings
 from collections import Counter
 from random import Random
+from typing import Protocol
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from wmlib.core.cache import digest
 from wmlib.core.errors import check_choice, check_count
 from wmlib.ink.data.crohme import load_crohme
 from wmlib.ink.data.formulas import Substitutes, Variations, sample_formula
-from wmlib.ink.data.glyphs import cut_glyphs, writer_glyphs
+from wmlib.ink.data.glyphs import Glyphs, cut_glyphs, writer_glyphs
 from wmlib.ink.data.rename import rename
 from wmlib.ink.data.strokes import Ink
 from wmlib.ink.data.typeset import lay_out
@@ -35,8 +36,19 @@ def typeset_examples(split: str = "test", count: int = 500) -> list[Ink]:
     return [ink.replace(name=f"{split} {number}, {ink.name}") for number, ink in enumerate(inks)]
 
 
+class Source(Protocol):
+    digest: str
+    tokens: tuple[str, ...]  # those that its labels may hold
+    glyphs: Glyphs
+
+    def sample(self, random: Random) -> Ink: ...
+
+    def validation(self) -> list[Ink]: ...
+
+
 class TypesetSource:
-    digest = "built in"
+    def __init__(self) -> None:
+        self.digest, self.tokens, self.glyphs = "built in", TOKENS, writer_glyphs(0)
 
     def sample(self, random: Random) -> Ink:
         return _built_in(random, "train")
@@ -49,7 +61,7 @@ class CrohmeSource:
     """`renamed` and `typeset` are shares of the examples. The rest are as they were written."""
 
     def __init__(self, renamed: float, typeset: float) -> None:
-        self.renamed, self.typeset = renamed, typeset
+        self.renamed, self.typeset, self.tokens = renamed, typeset, TOKENS
         self.inks, formulas, skipped = [], [], []
         for ink in load_crohme("train"):
             try:
@@ -79,6 +91,3 @@ class CrohmeSource:
 
     def validation(self) -> list[Ink]:
         return load_crohme("test2013")
-
-
-Source = TypesetSource | CrohmeSource

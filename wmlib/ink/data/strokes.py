@@ -31,6 +31,7 @@ class Ink:
     symbols: tuple[Symbol, ...] = ()
     name: str = ""
     error: str = ""  # in a test set: why this one has no strokes, and so counts as wrong
+    warning: str = ""  # from a picture: why these strokes may be no writing at all
 
     def __repr__(self) -> str:
         return f"Ink({self.name!r}, {len(self.strokes)} strokes, {' '.join(self.tokens)!r})"

@@ -1,0 +1,1 @@
+"""A drawing pad for Jupyter."""
