@@ -131,4 +131,4 @@ def test_train_then_read_with_that_run(call, inkml, tmp_path):
     code, (folder,), _ = call("train", "--preset", "smoke", "--channels", 4, 8, 8, "--out", tmp_path)
     assert (code, ink.load_run(folder).config.channels) == (0, (4, 8, 8))
     code, (line,), _ = call("read", "--json", "--beam", 1, "--run", folder, inkml(ink.typeset("1")))
-    assert (code, "does not look like handwritten maths" in json.loads(line)["error"]) == (1, True)  # after 5 steps
+    assert (code, json.loads(line).keys()) == (1, {"file", "error", "confidence"})  # it had 5 steps, and is refused

@@ -70,12 +70,12 @@ def write(page, latex, pointer, top=40):
 
 @pytest.mark.skipif(not BROWSER, reason="needs Chromium on the PATH")
 def test_writing_on_the_pad_in_jupyterlab(lab):
-    expect.set_options(timeout=120_000)
+    expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=BROWSER, args=OFFLINE)
         page = browser.new_page(viewport={"width": 1300, "height": 1100}, has_touch=True)
         page.goto(lab, timeout=120_000)
-        expect(page.locator(".jp-Notebook-ExecutionIndicator[data-status=idle]")).to_be_visible()
+        expect(page.get_by_text("Python 3 (ipykernel) | Idle")).to_be_visible()
         page.evaluate("void jupyterapp.commands.execute('notebook:run-all-cells')")
         expect(page.locator(".wmlib-pad canvas")).to_be_visible()
         latex, solution = page.locator(".wmlib-latex"), page.locator(".wmlib-solution")
@@ -98,6 +98,6 @@ def test_writing_on_the_pad_in_jupyterlab(lab):
         write(page, "x-y=1", "touch", top=150)
         expect(latex).to_have_text(["x+y=7", "x-y=1"])
         page.get_by_label("as a system").check()
-        expect(solution).to_have_text("x = 4, y = 3")
+        expect(solution).to_have_text(["x = 4, y = 3"])
         expect(page.locator(".wmlib-status")).to_have_text("")
         browser.close()

@@ -34,7 +34,7 @@ def plot_ink(
 
 def plot_attention(recording: Recording, ax: Panels = None, *, most: int | None = None) -> Figure:
     """A panel for each of the first `most` tokens: the mean attention of all layers and heads, under the ink."""
-    maps, (height, width) = recording.attention.mean((0, 1))[:most], recording.image.shape
+    maps, (height, width) = recording.attention.mean((0, 1))[:most].numpy(), recording.image.shape
     columns = max(2, min(6, round(13 * height / width)))
     size = 9 / columns, 0.35 + 7.5 / columns * min(1, height / width)
     figure, panels = make_panels(len(maps), ax, columns, size)

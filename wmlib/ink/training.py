@@ -1,6 +1,7 @@
 """Training by teacher forcing: the decoder is given the true tokens so far, and predicts each next one."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -108,15 +109,20 @@ def build_recipe(network: Recogniser, config: Config) -> tuple[list[Optimizer], 
     if config.recipe == "specified":
         adam = Adam(network.parameters(), config.width**-0.5, betas=(0.9, 0.98), eps=1e-9)
         return [adam], InverseSquareRoot(config.steps, warm_up, log_every=log_every)
-    hidden, others, pretrained = list[Tensor](), list[Tensor](), list[Tensor]()
-    for name, weight in network.named_parameters():  # Muon suits the matrices that face neither input nor output
-        is_outer = any(part in name for part in ("stage1.0", "embedding", "logits", "symbol_map", "gates"))
-        is_pretrained = config.encoder and name.startswith("encoder.cnn.")
-        (pretrained if is_pretrained else others if weight.ndim < 2 or is_outer else hidden).append(weight)
+    hidden, by_rate = list[Tensor](), defaultdict(list)
+    for name, weight in network.named_parameters():
+        by_token = any(part in name for part in ("embedding", "logits", "symbol_map"))
+        if config.encoder and name.startswith("encoder.cnn."):
+            by_rate[config.rate / 40].append(weight)  # pretrained weights are easily spoilt
+        elif by_token and config.is_folder:
+            by_rate[3 * config.rate].append(weight)  # a new symbol's rows start from nothing
+        elif by_token or weight.ndim < 2 or "stage1.0" in name or "gates" in name:
+            by_rate[config.rate / 3].append(weight)
+        else:  # Muon suits the matrices that face neither input nor output
+            hidden.append(weight)
     muon = Muon(hidden, config.rate, momentum=0.93, weight_decay=config.decay)
-    adamw = AdamW(others, config.rate / 3, betas=(0.9, 0.99), weight_decay=0.0)
-    if pretrained:
-        adamw.add_param_group({"params": pretrained, "lr": config.rate / 40})
+    groups = [{"params": weights, "lr": rate} for rate, weights in by_rate.items()]
+    adamw = AdamW(groups, config.rate / 3, betas=(0.9, 0.99), weight_decay=0.0)
     return [muon, adamw], Schedule(config.steps, warm_up, cool_down=0.75, log_every=log_every)
 
 

@@ -15,11 +15,18 @@ _TILTS = np.deg2rad(np.linspace(-8, 8, 161))
 def ink_strength(picture: Image.Image) -> np.ndarray:
     """`(height, width)`: 0 on paper, and up to 1 where it is covered. A large picture is reduced first."""
     grey = _dark_on_light(picture)
-    # A closing wipes out whatever is narrower than its window, and keeps the edge of a shadow where it is.
-    paper = ndimage.grey_closing(grey, max(15, min(grey.shape) // 3))
-    strength = (paper - grey) / np.maximum(paper, 0.4 * paper.max() + 1e-3)
+    paper = _paper(grey)
+    strength = (paper - grey) / np.maximum(paper, max(0.3, 0.4 * paper.max()))
     strength = (strength - np.median(strength[::3, ::3])).clip(0)  # grain lifts the closing a little
     return _without_rules(_without_rules(strength).T).T
+
+
+def _paper(grey: np.ndarray) -> np.ndarray:
+    """A closing wipes out whatever is narrower than its window, and keeps the edge of a shadow where it is."""
+    half, without_glints = max(7, min(grey.shape) // 6), ndimage.grey_opening(grey, 2)
+    continued = ndimage.grey_closing(np.pad(without_glints, half, "edge"), 2 * half + 1)[half:-half, half:-half]
+    # That takes a stroke along the picture's edge for a shadow, and a small mirrored window does not.
+    return np.maximum(continued, ndimage.grey_closing(without_glints, max(15, half)))
 
 
 def _dark_on_light(picture: Image.Image) -> np.ndarray:

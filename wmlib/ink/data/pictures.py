@@ -14,7 +14,7 @@ from wmlib.ink.data.strokes import MAX_POINTS, Ink, symbol_size
 
 MAX_PIXELS = 50_000_000
 _MOST_STROKES = 1000
-_WORKING_PEN = 4  # pixels
+_WORKING_PEN, _WORKING_SYMBOL = 7, 70  # pixels
 _TOUCHING = np.ones((3, 3))
 
 
@@ -28,22 +28,36 @@ def trace_picture(path: Path) -> Ink:
 
 def trace(picture: Image.Image) -> Ink:
     """The centre lines of whatever differs from the paper. Each connected piece becomes one stroke."""
-    strength = ink_strength(picture.convert("RGBA"))
-    inked, pen = _inked(strength)
-    rows, columns = ndimage.find_objects(inked.astype(np.uint8))[0]
-    inked = np.pad(inked[rows, columns], 2)
-    # Smoothed at a few pixels to the pen, a thick line grows no spurs as it is thinned, and a thin one has no steps.
-    scale = float(np.clip(_WORKING_PEN / pen, 0.05, 2 if inked.size < 40_000 else 1))
-    size = [max(3, round(scale * side)) for side in inked.shape[::-1]]
-    resized = Image.fromarray(inked.astype(np.uint8) * 255).resize((size[0], size[1]), Image.Resampling.BILINEAR)
-    lines = skeletonize(inked := np.asarray(resized) > 100)
+    inked, pen = _at_working_size(*_inked(ink_strength(picture.convert("RGBA"))))
+    lines, depth = skeletonize(inked), ndimage.distance_transform_edt(inked)
     if lines.sum() > min(MAX_POINTS / 2, 0.15 * max(lines.size, 1e4)):
         raise WmlibError("it is too busy to be a formula on paper")
-    if not (strokes := _walks(lines)):
+    if not lines.any():
         raise WmlibError("the picture has no pen lines")
-    thin, thick = np.percentile(ndimage.distance_transform_cdt(inked, "taxicab")[lines], [25, 90])
-    is_pen = thick <= 2 * thin + 1 and thick < 0.3 * symbol_size(strokes) + 1  # a pen's line is narrow, and evenly so
+    thin, radius, thick = np.percentile(depth[lines], [25, 50, 90])
+    strokes = _walks(_nib_paths(lines, depth, radius) if pen > 4 else lines)
+    is_pen = thick <= 2.2 * thin + 0.5 and thick < 0.3 * symbol_size(strokes) + 1  # narrow, and evenly so
     return Ink(strokes, warning="" if is_pen else "the picture's marks do not look like the lines of a pen")
+
+
+def _at_working_size(inked: np.ndarray, pen: float) -> tuple[np.ndarray, float]:
+    """Cropped, and scaled so that the pen has a few pixels: smooth lines grow no spurs as they are thinned."""
+    boxes = ndimage.find_objects(ndimage.label(inked, _TOUCHING)[0])
+    symbol = np.percentile([rows.stop - rows.start for rows, _ in boxes], 70)
+    inked = np.pad(inked[ndimage.find_objects(inked.astype(np.uint8))[0]], 2)
+    scale = max(min(_WORKING_PEN / pen, _WORKING_SYMBOL / symbol, (1e6 / inked.size) ** 0.5), min(1, 3 / pen))
+    height, width = (max(3, round(scale * side)) for side in inked.shape)
+    resized = Image.fromarray(inked.astype(np.uint8) * 255).resize((width, height), Image.Resampling.BILINEAR)
+    return np.asarray(resized) > 120, scale * pen
+
+
+def _nib_paths(lines: np.ndarray, depth: np.ndarray, radius: float) -> np.ndarray:
+    """The middle of a round nib stays about one radius from the paper.
+
+    Keeping to that depth parts the symbols that only touch, and reopens the loops that a thick pen has filled.
+    """
+    is_near_depth = ndimage.maximum_filter(depth > 0.6 * radius, 2 * round(radius) + 1)
+    return skeletonize((depth > 0.6 * radius) & (depth < 1.5 * radius)) | (lines & ~is_near_depth)  # and hairlines
 
 
 def _inked(strength: np.ndarray) -> tuple[np.ndarray, float]:
