@@ -166,6 +166,24 @@ def on_a_desk_under_a_shadow():
     return ImageChops.multiply(page, shadow)
 
 
+def on_wood_with_punched_holes():
+    page = ImageOps.colorize(drawn(margin=200), "dimgrey", "ivory")
+    for y in 120, 380:
+        ImageDraw.Draw(page).ellipse([30, y, 75, y + 45], "black")
+    grain = np.random.default_rng(0).integers(256, size=(90, 6), dtype=np.uint8)
+    desk = ImageOps.colorize(Image.fromarray(grain).resize((page.width + 90, page.height + 70)), "#402000", "peru")
+    tilted = Image.new("L", page.size, 255).rotate(3)
+    desk.paste(page, (30, 45), tilted)
+    return desk
+
+
+def half_in_pencil():
+    picture = drawn()
+    right = (int(0.46 * picture.width), 0, *picture.size)
+    picture.paste(picture.crop(right).point(lambda level: 170 + level // 3), right)
+    return picture
+
+
 SHADED = Image.linear_gradient("L").point(lambda level: 170 + level // 4)
 PICTURES = {
     "glint.png": with_a_glint,
@@ -184,6 +202,8 @@ PICTURES = {
     "ruled and tilted.png": lambda path: ruled(120, tilt=9).save(path),
     "squared.png": lambda path: ruled(190, squared=True).save(path),
     "desk.jpg": lambda path: on_a_desk_under_a_shadow().save(path),
+    "wood.jpg": lambda path: on_wood_with_punched_holes().save(path),
+    "two pens.png": lambda path: half_in_pencil().save(path),
     "cropped.png": lambda path: drawn().crop(ImageOps.invert(drawn()).getbbox()).save(path),
     "phone.HEIC": lambda path: pillow_heif.from_pillow(drawn().convert("RGB")).save(path, quality=80),
 }

@@ -12,6 +12,7 @@ from PIL import Image, ImageDraw
 from wmlib import WmlibError, ink
 from wmlib.cli import main
 from wmlib.ink.data.formulas import sample_formula
+from wmlib.ink.data.labels import labelled_inks
 from wmlib.ink.data.own import FolderSource
 from wmlib.ink.decoding import joint_search
 from wmlib.ink.latex import label_tokens, mirror, spell
@@ -19,6 +20,7 @@ from wmlib.ink.training import recognition_loss
 from wmlib.ink.vocabulary import TOKENS, Vocabulary
 
 NABLA = ink.Ink([np.array([[0, 0], [1, 0], [0.5, 1.1], [0, 0.0]])], (r"\nabla",))
+pytestmark = pytest.mark.filterwarnings("ignore:new symbols")
 QUICK = {"steps": 2, "batch": 2, "everyday": 0.0}
 
 
@@ -33,7 +35,7 @@ def test_a_new_symbol_is_learnt_and_the_old_ones_are_kept(inkml, tmp_path, capsy
     flags = ["--steps", "45", "--batch", "6", "--rate", "0.003", "--everyday", "0", "--out", str(tmp_path / "runs")]
     assert main(["ink", "train", str(tmp_path / "mine"), *flags]) == 0
     printed = capsys.readouterr()
-    assert r"New symbols: \nabla" in printed.err and "too few files" in printed.err
+    assert r"\nabla (files: 4, such as 0)" in printed.err and "too few files" in printed.err
     files = [str(inkml(nabla_before("h=7", 201), "new.inkml")), str(inkml(ink.typeset("4+7", 201), "old.inkml"))]
     assert main(["ink", "read", "--json", "--run", printed.out.strip(), *files]) == 0
     assert [json.loads(line)["latex"] for line in capsys.readouterr().out.splitlines()] == [r"\nabla h=7", "4+7"]
@@ -78,13 +80,32 @@ def test_labels_as_people_save_them(pictures, name, text):
         ("file,latex\na.png,f(x,y)\n", "quote values"),
         ("file,latex\na.png,x\na,y\n", "line 3: 'a' is named a second time"),
         ("file,latex\na.png,\\frac{1}\nb 2.png,x^\n", "nothing to train on.*lacks an argument"),
+        ("file,latex\na.png,\\farc{1}{2}\nb 2.png,\n", "takes an argument, so it is no symbol"),
+        ("file,latex\na.png,x²\nb 2.png,\n", "² is not LaTeX"),
+        ("file,latex\na.png,02-Jan\n", "line 2: a spreadsheet has made 02-Jan"),
     ],
 )
 def test_a_folder_that_cannot_be_trained_on(pictures, text, cause):
     if text:
-        (pictures / "labels.csv").write_text(text)
+        (pictures / "labels.csv").write_text(text, "utf-8")
     with pytest.raises(WmlibError, match=cause):
         ink.train(ink.preset("finetune", dataset=pictures))
+
+
+def test_folders_tell_files_of_one_name_apart(inkml, tmp_path):
+    for writer in "ann", "bob":
+        inkml(NABLA, f"{writer}/1.inkml")
+    (tmp_path / "labels.csv").write_text("file,latex\nbob/1.inkml,y\nann/1.inkml,x\ncy/1.inkml,z\n")
+    assert [(one.tokens, bool(one.error)) for one in labelled_inks(tmp_path)] == [
+        (("z",), True),
+        (("x",), False),
+        (("y",), False),
+    ]
+
+
+def test_a_flag_that_the_start_would_override_is_refused(pictures, capsys):
+    assert main(["ink", "train", str(pictures), "--width", "64"]) == 1
+    assert "width cannot change" in capsys.readouterr().err
 
 
 def test_each_file_that_is_left_out_is_named(pictures):

@@ -93,6 +93,14 @@ def test_a_page_is_solved_line_by_line_or_as_a_system(tmp_path, capsys):
         assert len(confidences) == 4 and max(confidences) == confidences[0] and sum(confidences) <= 1.001
 
 
+def test_a_page_can_be_scored_and_evaluated(tmp_path, capsys):
+    main(["ink", "read", save(whole(stacked("4+7", "3-1=2")), tmp_path / "page.png")])
+    (tmp_path / "read.txt").write_text(capsys.readouterr().out)
+    (tmp_path / "labels.txt").write_text("page\t4+7 \\\\ {3}-1=2")
+    assert ink.score(*(ink.read_labels(tmp_path / name) for name in ("read.txt", "labels.txt"))).correct.item()
+    assert ink.evaluate(ink.shipped_run(), tmp_path).correct.item()
+
+
 def test_a_system_with_an_unreadable_line_is_not_solved(tmp_path, capsys):
     tangle = np.random.default_rng(0).uniform(0, [6, 2], (60, 2))
     path = save(whole(stacked("x+y=7", [tangle], "x-y=1", gap=1.5)), tmp_path / "page.png")

@@ -13,7 +13,6 @@ from wmlib.core.files import write_csv
 from wmlib.ink.answer_sheet import Entry, answer_sheet
 from wmlib.ink.data.files import find_files
 from wmlib.ink.data.labels import labelled_inks
-from wmlib.ink.vocabulary import TOKENS
 
 _AT_ONCE = 64
 _NOTES = ("error", "warning", "solve_error")
@@ -65,18 +64,24 @@ def _read(model: "ink.Run", paths: list[str], beam: int, solve: bool, system: bo
 def train_command(
     folder: Path | None, preset: str | None, seeds: list[int], out: Path, to_cache: bool, **settings: Any
 ) -> None:
+    from wmlib.ink.config import NETWORK
+
     if folder and "dataset" in settings:
         raise WmlibError("give either a folder or --dataset, and not both")
-    if folder:
-        settings["dataset"] = str(folder.resolve())
-    is_own = settings.get("dataset", "typeset") not in ("typeset", "crohme")
-    config = ink.preset(preset or ("finetune" if is_own else None), **settings)
+    if folder and not folder.is_dir():
+        raise WmlibError(f"{folder} is not a folder: give the one that holds the ink or pictures, and their labels")
+    settings |= {"dataset": str(folder.resolve())} if folder else {}
+    if settings.get("dataset", "typeset") not in ("typeset", "crohme"):
+        preset, settings = preset or "finetune", {"renamed": 0.0, "typeset": 0.0} | settings
+    config = ink.preset(preset, **settings)
+    if config.start and (fixed := [name for name in NETWORK if name in settings]):
+        raise WmlibError(f"{fixed[0]} cannot change, since training goes on from {config.start}: add --start ''")
+    if config.is_folder and not config.start:
+        _complain("this starts from random weights. To fine-tune, leave out --preset, or add --start shipped")
     for run in ink.train(config, seeds, out=None if to_cache else out):
         exprate = run.history.exprate.iloc[-1]
         measured = f"{exprate:.1%}" if pd.notna(exprate) else "not measured, with too few files to hold some out"
         print(f"Seed {run.seed}, validation ExpRate: {measured}", file=sys.stderr)
-        if new := run.vocabulary.tokens[len(TOKENS) :]:
-            print(f"New symbols: {' '.join(new)}", file=sys.stderr)
         print(run.path)
 
 

@@ -7,6 +7,18 @@ from typing import Annotated, Any
 from wmlib.core.errors import WmlibError, check_choice, check_count, check_parameters
 from wmlib.ink.data.render import Canvas
 
+NETWORK: tuple[str, ...] = (
+    "network",
+    "canvas",
+    "symbol_size",
+    "channels",
+    "blocks",
+    "encoder",
+    "context_layers",
+    "coverage",
+)
+NETWORK += ("width", "heads", "layers", "feedforward")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Config:
@@ -14,7 +26,7 @@ class Config:
 
     dataset: Annotated[str, "typeset (built in), crohme, or a folder of your own labelled ink or pictures"] = "typeset"
     labels: Annotated[str | None, "A file of labels for that folder (default: its labels.csv, .tsv or .txt)"] = None
-    start: Annotated[str | None, "Go on from this network, whatever is set below: shipped, a preset or a run"] = None
+    start: Annotated[str | None, "Go on from this network and its weights: shipped, a preset or a run"] = None
     renamed: Annotated[float, "Share of CROHME's examples whose symbols are renamed"] = 0.0
     typeset: Annotated[float, "Share of CROHME's examples that are typeset afresh from its glyphs"] = 0.0
     everyday: Annotated[float, "Share of the examples that are photographed, numbered, or mere scribbles"] = 0.0
@@ -86,8 +98,7 @@ class Config:
         return self.dataset not in ("typeset", "crohme")
 
     def with_network_of(self, other: "Config") -> "Config":
-        names = "network canvas symbol_size channels blocks encoder context_layers coverage width heads layers"
-        changes = {name: getattr(other, name) for name in (*names.split(), "feedforward")}
+        changes = {name: getattr(other, name) for name in NETWORK}
         return self.replace(**changes, symbol_map=self.symbol_map * (other.network == "wide"))
 
     @property

@@ -19,7 +19,8 @@ from wmlib.ink.data.render import ink_by_cell, render
 from wmlib.ink.data.sources import typeset_examples
 from wmlib.ink.data.strokes import Ink
 from wmlib.ink.decoding import Reading
-from wmlib.ink.latex import compact
+from wmlib.ink.latex import NEW_LINE, compact
+from wmlib.ink.page import read_lines
 from wmlib.ink.run import Run
 from wmlib.ink.scoring import compare_tokens
 
@@ -37,7 +38,10 @@ def load_test_set(name: str, count: int | None = None) -> list[Ink]:
 
 
 def evaluate(run: Run, data: Sequence[Ink] | Path | str, beam: int = 5, length_power: float = 1.0) -> pd.DataFrame:
-    """A row for each labelled ink, or for each InkML file in a folder. One that cannot be read counts as wrong."""
+    """A row for each labelled ink, or for each InkML file in a folder. One that cannot be read counts as wrong.
+
+    An ink is read as one formula, unless its label has several lines.
+    """
     inks = list(labelled_inks(Path(data)) if isinstance(data, Path | str) else data)
     if not any(ink.tokens for ink in inks):
         raise WmlibError(
@@ -46,6 +50,11 @@ def evaluate(run: Run, data: Sequence[Ink] | Path | str, beam: int = 5, length_p
     readings, rows = iter(run.read([ink for ink in inks if not ink.error], beam, length_power)), []
     for trial, ink in enumerate(inks):
         reading = Reading((), -math.inf) if ink.error else next(readings)
+        if NEW_LINE in ink.tokens and not ink.error:
+            (lines,) = read_lines(run, [ink], beam)
+            tokens = tuple(token for line in lines for token in (NEW_LINE, *line.reading.tokens))[1:]
+            total = sum(line.reading.log_probability for line in lines)
+            reading = Reading(tokens, total, math.prod(line.reading.confidence for line in lines))
         row = {"trial": trial, "name": ink.name, "reference": compact(ink.tokens), "prediction": reading.latex}
         row |= {"confidence": reading.confidence, "probability": math.exp(reading.log_probability)}
         rows.append(row | {**compare_tokens(reading.tokens, ink.tokens), "error": ink.error})

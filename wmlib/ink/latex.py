@@ -8,12 +8,14 @@ import re
 import string
 import unicodedata
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 from typing import NamedTuple
 
 from wmlib.core.errors import WmlibError
 
 MAX_CHARACTERS = 5000
 MAX_DEPTH = 40
+NEW_LINE = r"\\"
 
 
 def commands(names: str) -> tuple[str, ...]:
@@ -69,7 +71,7 @@ _COMMAND = r"\\(?:left|right)\s*\.|\\[lg]t(?=[A-Za-z](?![A-Za-z]))|\\[A-Za-z]+|\
 _MARKS = "hat vec bar tilde dot ddot overline mathbb mathcal mathfrak mathbf"
 _LETTER = r"[A-Za-z]|\\[A-Za-z]+"
 _MARKED = rf"\\(?:{_MARKS.replace(' ', '|')})(?:\s*\{{\s*(?:{_LETTER})\s*\}}|\s+[A-Za-z])"
-_LAYOUTS = {"&", r"\\", "#", *commands(f"{_MARKS} begin end binom choose over underline widehat widetilde overset")}
+_LAYOUTS = {"&", NEW_LINE, "#", *commands(f"{_MARKS} begin end binom choose over underline widehat widetilde overset")}
 _TOKEN = re.compile("|".join([_MARKED, _COMMAND, *_BARE, "[<>]=", r"[^\s\\]"]))
 
 
@@ -121,6 +123,11 @@ def tree(tokens: Sequence[str]) -> Row:
 def check_symbols(tokens: Sequence[str]) -> None:
     if layout := next((token for token in tokens if token in _LAYOUTS), None):
         raise LatexError(f"{layout} is a layout, and only fractions, roots, scripts and marks on one letter are read")
+    for token, following in zip_longest(tokens, tokens[1:]):
+        if not token.isascii():
+            raise LatexError(f"{token} is not LaTeX: write its command")
+        if following == "{" and token.startswith("\\") and token not in _KNOWN and not token.endswith("}"):
+            raise LatexError(f"{token} takes an argument, so it is no symbol: is it misspelt?")
 
 
 def _row(waiting: list[str], closer: str | None, depth: int) -> Row:
@@ -204,6 +211,8 @@ def normalise(latex: str) -> list[str]:
 def label_tokens(latex: str) -> list[str]:
     """Normalised. A label that does not parse is kept as plain tokens, so that it can still be scored."""
     tokens = tokenise(latex)
+    if NEW_LINE in tokens and "\\begin" not in tokens:
+        return [token for line in latex.split(NEW_LINE) for token in (NEW_LINE, *label_tokens(line))][1:]
     try:
         check_symbols(tokens)
         return spell(tree(tokens))

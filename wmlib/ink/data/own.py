@@ -29,6 +29,12 @@ class FolderSource:
         inks = _usable(folder, labels)
         self.digest = digest([ink.tokens for ink in inks], *(stroke for ink in inks for stroke in ink.strokes))
         self.tokens = tuple(sorted({token for ink in inks for token in ink.tokens}))
+        if new := [token for token in self.tokens if token not in TOKENS]:
+            uses = [[ink.name for ink in inks if token in ink.tokens] for token in new]
+            listed = (
+                f"{token} (files: {len(names)}, such as {names[0]})" for token, names in zip(new, uses, strict=True)
+            )
+            warnings.warn(f"new symbols, so check their spelling: {', '.join(listed)}", stacklevel=2)
         self.inks, self.held_out = _held_out(inks)
         self.glyphs = cut_glyphs(self.inks)
         for ink in self.inks:
@@ -56,7 +62,9 @@ def _usable(folder: Path, labels: Path | None) -> list[Ink]:
     inks, causes = [], []
     for ink in labelled_inks(folder, labels):
         try:
-            if not ink.error:
+            if ink.warning:
+                causes.append(f"the picture {ink.name} could not be traced: {ink.warning}")
+            elif not ink.error:
                 _check_label(ink.tokens)
                 inks.append(ink)
         except LatexError as error:

@@ -1,24 +1,55 @@
-"""Telling ink from paper: which is the darker, how the light falls, and which lines were printed."""
+"""Telling ink from paper: where the page is, how the light falls, and which lines were printed."""
+
+import math
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageFilter
 from scipy import ndimage
+from skimage.morphology import convex_hull_image
 from skimage.transform import hough_line, hough_line_peaks
 
 from wmlib.core.images import on_paper
 
 FAINTEST = 0.09  # of the range from black to white
-_LARGEST_AREA = 2_000_000
+_LARGEST_AREA = 3_200_000
+_SMALLEST_SCENE = 300  # pixels. A smaller picture is cropped to its formula already
 _TILTS = np.deg2rad(np.linspace(-8, 8, 161))
 
 
 def ink_strength(picture: Image.Image) -> np.ndarray:
-    """`(height, width)`: 0 on paper, and up to 1 where it is covered. A large picture is reduced first."""
-    grey = _dark_on_light(picture)
+    """`(height, width)`: 0 on paper, and up to 1 where it is covered. It is reduced if large, and cut to the page."""
+    shown = _shown(picture)
+    page = _page(shown)
+    grey = _dark_on_light(np.asarray(shown.convert("L"), np.float32) / 255, page)
     paper = _paper(grey)
     strength = (paper - grey) / np.maximum(paper, max(0.3, 0.4 * paper.max()))
-    strength = (strength - np.median(strength[::3, ::3])).clip(0)  # grain lifts the closing a little
-    return _without_rules(_without_rules(strength).T).T
+    strength = page * (strength - np.median(strength[::3, ::3])).clip(0)  # grain lifts the closing a little
+    box = ndimage.find_objects(page.astype(np.uint8))[0]
+    return _without_rules(_without_rules(strength[box]).T).T
+
+
+def _shown(picture: Image.Image) -> Image.Image:
+    inside = picture.crop(picture.getbbox())
+    if inside.getchannel("A").getextrema() == (255, 255) and inside.convert("L").entropy() > 0:
+        picture = inside  # a screenshot with a transparent margin
+    return on_paper(picture).convert("RGB").reduce(math.ceil((picture.width * picture.height / _LARGEST_AREA) ** 0.5))
+
+
+def _page(shown: Image.Image) -> np.ndarray:
+    """False on the desk around the page: what has another hue than the middle, or is darker than a shadow can be."""
+    whole = np.ones(shown.size[::-1], bool)
+    if min(shown.size) < _SMALLEST_SCENE:
+        return whole
+    colours = 8 + np.asarray(
+        shown.resize((128, 128), Image.Resampling.NEAREST).filter(ImageFilter.MedianFilter(5)), float
+    )
+    middle, light = np.median(colours[40:88, 40:88], (0, 1)), colours.sum(2, keepdims=True)
+    is_alike = abs(colours / light - middle / middle.sum()).max(2) < 0.07
+    pieces, count = ndimage.label(is_alike & (light[..., 0] > 0.36 * np.percentile(light[40:88, 40:88], 80)))
+    if not count or (page := convex_hull_image(pieces == 1 + np.bincount(pieces.ravel())[1:].argmax())).mean() > 0.995:
+        return whole
+    inner = ndimage.binary_erosion(page, np.ones((5, 5)), border_value=1)
+    return np.asarray(Image.fromarray(inner).resize(shown.size)) if inner.mean() > 0.1 else whole
 
 
 def _paper(grey: np.ndarray) -> np.ndarray:
@@ -26,15 +57,12 @@ def _paper(grey: np.ndarray) -> np.ndarray:
     half, without_glints = max(7, min(grey.shape) // 6), ndimage.grey_opening(grey, 2)
     continued = ndimage.grey_closing(np.pad(without_glints, half, "edge"), 2 * half + 1)[half:-half, half:-half]
     # That takes a stroke along the picture's edge for a shadow, and a small mirrored window does not.
-    return np.maximum(continued, ndimage.grey_closing(without_glints, max(15, half)))
+    return np.maximum(continued, ndimage.grey_closing(without_glints, int(np.clip(half, 15, 31))))
 
 
-def _dark_on_light(picture: Image.Image) -> np.ndarray:
-    inside = picture.crop(picture.getbbox())
-    if inside.getchannel("A").getextrema() == (255, 255) and inside.convert("L").entropy() > 0:
-        picture = inside  # a screenshot with a transparent margin
-    shown = on_paper(picture).convert("L")
-    grey = np.asarray(shown.reduce(int(np.ceil((shown.width * shown.height / _LARGEST_AREA) ** 0.5))), np.float32) / 255
+def _dark_on_light(grey: np.ndarray, page: np.ndarray) -> np.ndarray:
+    if not page.all():
+        grey = np.where(page, grey, np.median(grey[page][::7]))
     detail = grey - ndimage.uniform_filter(grey, max(15, min(grey.shape) // 6))
     return 1 - grey if (detail * detail * detail).sum() > 0 else grey  # ink is the rare and strong side
 
