@@ -58,7 +58,7 @@ class Config:
     def __post_init__(self) -> None:
         for name in "dataset", "labels", "start", "backbone_file":
             object.__setattr__(self, name, getattr(self, name) and str(getattr(self, name)))
-        check_choice("directions", self.directions, (1, 2))
+        check_choice("directions", repr(self.directions), ("1", "2"))
         check_choice("network", self.network, ("specified", "wide"))
         check_choice("recipe", self.recipe, ("specified", "muon"))
         for name in "canvas", "channels", "blocks":

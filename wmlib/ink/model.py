@@ -166,8 +166,11 @@ class WideEncoder(nn.Module):
     def __init__(self, config: Config, tokens: int, pretrained: bool = False) -> None:
         super().__init__()
         self.stride = config.drawing.stride
-        stand_in = config.encoder and TimmFeatures(config.encoder, self.stride, pretrained, config.backbone_file)
-        self.cnn, channels = (stand_in, stand_in.channels) if stand_in else (_residual_cnn(config), config.channels[-1])
+        stand_in = (
+            TimmFeatures(config.encoder, self.stride, pretrained, config.backbone_file) if config.encoder else None
+        )
+        self.cnn: nn.Module = stand_in or _residual_cnn(config)
+        channels = stand_in.channels if stand_in else config.channels[-1]
         self.project = nn.Sequential(nn.Linear(channels, config.width), nn.LayerNorm(config.width))
         self.positioned = nn.Identity()
         self.context = nn.ModuleList(Layer(config, reads=False) for _ in range(config.context_layers))

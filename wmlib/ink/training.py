@@ -51,7 +51,7 @@ def train(
     vocabulary = Vocabulary(list(dict.fromkeys((*(start.vocabulary.tokens if start else TOKENS), *source.tokens))))
     if model and len(vocabulary) > len(TOKENS):
         raise WmlibError(f"your own network cannot be given new symbols, such as {vocabulary.tokens[len(TOKENS)]}")
-    weights = [(start.path / "weights.safetensors").read_bytes()] if start else []
+    weights: list[bytes | str] = [(start.path / "weights.safetensors").read_bytes()] if start else []
     weights += [FrozenBackbone(config.encoder, config.backbone_file).key()] if config.encoder and not start else []
     key = None if model else digest(config.explicit(), source.digest, REVISIONS["ink"], *weights)
     name = f"{'own' if model else config.network}-{Path(config.dataset).resolve().name}"
