@@ -217,6 +217,13 @@ def test_a_picture_comes_back_as_the_ink_that_it_was_drawn_from(tmp_path, name):
     assert max(directed_hausdorff(traced, true)[0], directed_hausdorff(true, traced)[0]) < 0.025
 
 
+@pytest.mark.parametrize(("line", "is_stray"), [([100, 60, 100, 140], False), ([100, 150, 100, 200], True)])
+def test_a_lone_mark_from_the_edge_is_suspect(tmp_path, line, is_stray):
+    ImageDraw.Draw(picture := Image.new("L", (200, 200), 255)).line(line, 0, 3)
+    picture.save(tmp_path / "a.png")
+    assert ("stray" in ink.load_ink(tmp_path / "a.png").warning) == is_stray
+
+
 def test_a_bar_as_wide_as_the_picture_is_no_printed_rule(tmp_path):
     picture = Image.new("L", (300, 120), 255)
     for line in [0, 60, 300, 60], [150, 5, 150, 45], [120, 75, 180, 115]:

@@ -20,7 +20,6 @@ from wmlib.ink.training import recognition_loss
 from wmlib.ink.vocabulary import TOKENS, Vocabulary
 
 NABLA = ink.Ink([np.array([[0, 0], [1, 0], [0.5, 1.1], [0, 0.0]])], (r"\nabla",))
-pytestmark = pytest.mark.filterwarnings("ignore:new symbols")
 QUICK = {"steps": 2, "batch": 2, "everyday": 0.0}
 
 
@@ -148,7 +147,7 @@ def test_joint_scores_are_the_mean_of_two_plain_passes():
             total = 0
             for spelt in run.vocabulary.encode, run.vocabulary.encode_backward:
                 numbers = torch.tensor([spelt(reading.tokens)])
-                logits = run.model(ink.render([one], run.config.drawing).images, numbers[:, :-1])
+                logits = run.model(ink.render([one], run.canvas).images, numbers[:, :-1])
                 total += logits.log_softmax(-1).gather(2, numbers[:, 1:, None]).sum().item()
             assert reading.log_probability == pytest.approx(total / 2, abs=1e-3)
 

@@ -182,6 +182,6 @@ def test_everyday_examples_are_ink_that_can_be_drawn(seed):
 
 
 def test_what_is_painted_for_training_can_mostly_be_read_back():
-    written = ink.typeset("2x+3=7", 201)
+    written = ink.typeset("2x+3=5", 240)
     readings = ink.shipped_run().read([trace(paint(written, Random(seed))) for seed in range(10)])
     assert sum(reading.tokens == written.tokens for reading in readings) >= 8

@@ -12,6 +12,7 @@ from wmlib import WmlibError, ink
 from wmlib.core.provenance import REVISIONS
 from wmlib.core.runs import read_description
 from wmlib.ink import training
+from wmlib.ink.data.render import place
 from wmlib.ink.data.sources import typeset_examples
 
 STORED = Path(__file__).parent / "stored" / "format1" / "ink"
@@ -83,6 +84,13 @@ def test_a_reading_does_not_depend_on_its_neighbours():
         (alone,) = run.read([one])
         assert alone.tokens == together.tokens
         assert alone.confidence == pytest.approx(together.confidence, abs=1e-4)
+
+
+def test_ink_is_read_at_the_largest_size_that_training_draws():
+    run, written = ink.shipped_run(), ink.typeset("x+1")
+    widths = [float(points[:, 0].max()) for points in place([written] * 300, run.config.drawing, jitter=1.0)]
+    read = float(place([written], run.canvas)[0][:, 0].max())
+    assert sorted(widths)[200] < read < max(widths)
 
 
 def test_the_specifications_loop_agrees_once_its_sort_is_corrected():

@@ -106,6 +106,9 @@ class Config:
         halvings = len(self.channels) - (self.network == "specified")
         return Canvas(self.canvas[0], self.canvas[1], self.symbol_size, stride=2**halvings)
 
+    def zoomed(self, zoom: float) -> "Config":
+        return self.replace(symbol_size=self.symbol_size and round(zoom * self.symbol_size))
+
     def explicit(self) -> dict[str, Any]:
         return dataclasses.asdict(self)
 

@@ -10,7 +10,7 @@ from wmlib.ink.latex import count_symbols
 
 UNSURE = 0.5  # below this confidence a reading is more likely wrong than right
 _LEAST_PER_TOKEN = 0.4  # the geometric mean of the tokens' probabilities
-_MOST_INK = 14  # symbol sizes of pen line for each symbol that was read
+_MOST_INK = 8  # symbol sizes of line for each symbol read. With its true label, training ink seldom passes 5
 _LOOP = 24  # tokens
 
 

@@ -81,7 +81,7 @@ class Recording:
 @torch.no_grad()
 def record(run: Run, ink: Ink) -> Recording:
     """Every stage's activations while the decoder is given the ink's label, or without one its own reading."""
-    ink, canvas = ink if ink.tokens else ink.relabelled(run.read([ink])[0].tokens), run.config.drawing
+    ink, canvas = ink if ink.tokens else ink.relabelled(run.read([ink])[0].tokens), run.canvas
     device = next(run.model.parameters()).device
     (images, strokes), numbers = render([ink], canvas, device), run.vocabulary.encode(ink.tokens)[:-1]
     with capture(run.model) as stages:

@@ -22,6 +22,7 @@ from wmlib.ink.vocabulary import MAX_TOKENS, Vocabulary
 
 Builder = Callable[[Config], Recogniser]
 SHIPPED = Path(__file__).parent / "shipped"
+READING_ZOOM = 1.23  # ink is read at the largest size that training draws it at, where small scripts are clearest
 _DECODED_AT_ONCE = 100
 
 
@@ -62,6 +63,12 @@ class Run(runs.TaggedRun):
     vocabulary: Vocabulary
     history: pd.DataFrame
     calibration: Calibration | None = None
+    zoom: float = READING_ZOOM
+
+    @property
+    def canvas(self) -> Canvas:
+        """What ink is drawn on, to be read."""
+        return self.config.zoomed(self.zoom).drawing
 
     @property
     def tags(self) -> dict[str, Any]:
@@ -80,7 +87,7 @@ class Run(runs.TaggedRun):
         """All that the search found for each ink, best first."""
         check_inks(inks)
         search: dict[str, Any] = {"width": beam, "length_power": length_power, "max_tokens": max_tokens}
-        found = read_inks(self.model, inks, self.config, self.vocabulary, **search)
+        found = read_inks(self.model, inks, self.config.zoomed(self.zoom), self.vocabulary, **search)
         return [*map(self.calibration.applied, found)] if self.calibration else found
 
     def one_way(self) -> "Run":
@@ -89,7 +96,7 @@ class Run(runs.TaggedRun):
 
     def encode(self, inks: Sequence[Ink]) -> Memory:
         """What the decoder reads, as one batch for `beam_search`."""
-        return encode(self.model, inks, self.config.drawing)
+        return encode(self.model, inks, self.canvas)
 
 
 def load_run(path: Path | str, model: Builder | None = None) -> Run:

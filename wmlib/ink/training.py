@@ -28,7 +28,7 @@ from wmlib.ink.data.strokes import Ink
 from wmlib.ink.decoding import Reading
 from wmlib.ink.model import Recogniser, WideEncoder
 from wmlib.ink.presets import PRESETS, preset
-from wmlib.ink.run import Builder, Run, load_run, read_inks, shipped_run
+from wmlib.ink.run import READING_ZOOM, Builder, Run, load_run, read_inks, shipped_run
 from wmlib.ink.vocabulary import PAD, TOKENS, Vocabulary
 
 _SMOOTHING = 0.03
@@ -53,7 +53,9 @@ def train(
         raise WmlibError(f"your own network cannot be given new symbols, such as {vocabulary.tokens[len(TOKENS)]}")
     weights: list[bytes | str] = [(start.path / "weights.safetensors").read_bytes()] if start else []
     weights += [FrozenBackbone(config.encoder, config.backbone_file).key()] if config.encoder and not start else []
-    key = None if model else digest(config.explicit(), source.digest, REVISIONS["ink"], *weights)
+    # A folder is known by what it holds, wherever it is.
+    settings = config.explicit() | ({"dataset": None, "labels": None} if config.is_folder else {})
+    key = None if model else digest(settings, source.digest, REVISIONS["ink"], *weights)
     name = f"{'own' if model else config.network}-{Path(config.dataset).resolve().name}"
 
     def train_seed(seed: int, checkpoint: Path | None) -> runs.Trained:
@@ -64,9 +66,8 @@ def train(
         held_out = source.validation()
         held_out = held_out[:: max(1, math.ceil(4 * len(held_out) / config.steps))]  # or a short run mostly validates
         history = _fit(network, config, source, held_out, vocabulary, seed, checkpoint)
-        calibration = ((start and start.calibration) or Calibration()).fitted(
-            *_read(network, held_out, config, vocabulary)
-        )
+        prior = (start and start.calibration) or Calibration()
+        calibration = prior.fitted(*_read(network, held_out, config.zoomed(READING_ZOOM), vocabulary))
         return network, history, {"tokens": vocabulary.tokens, "calibration": calibration._asdict()}
 
     folders = (runs.finished_run("ink", config, seed, train_seed, name=name, key=key, out=out) for seed in seeds)

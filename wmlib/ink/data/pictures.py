@@ -29,7 +29,8 @@ def trace_picture(path: Path) -> Ink:
 
 def trace(picture: Image.Image) -> Ink:
     """The centre lines of whatever differs from the paper. Each connected piece becomes one stroke."""
-    inked, pen = _at_working_size(*_inked(ink_strength(picture.convert("RGBA"))))
+    found, pen = _inked(ink_strength(picture.convert("RGBA")))
+    inked, pen = _at_working_size(found, pen)
     lines, depth = skeletonize(inked), ndimage.distance_transform_edt(inked)
     if lines.sum() > min(MAX_POINTS / 2, 0.15 * max(lines.size, 1e4)):
         raise WmlibError(_TOO_BUSY)
@@ -38,7 +39,16 @@ def trace(picture: Image.Image) -> Ink:
     thin, radius, thick = np.percentile(depth[lines], [25, 50, 90])
     strokes = _walks(_nib_paths(lines, depth, radius) if pen > 4 else lines)
     is_pen = thick <= 2.2 * thin + 0.5 and thick < 0.3 * symbol_size(strokes) + 1  # narrow, and evenly so
-    return Ink(strokes, warning="" if is_pen else "its marks do not look like pen lines: is it cropped to the writing?")
+    if not is_pen:
+        return Ink(strokes, warning="its marks do not look like pen lines: is it cropped to the writing?")
+    return Ink(strokes, warning="it holds only a stray mark" if len(strokes) < 4 and _is_stray(found) else "")
+
+
+def _is_stray(inked: np.ndarray) -> bool:
+    """Whether the marks are a speck in the picture, or only reach into it from an edge."""
+    rows, columns = ndimage.find_objects(inked.astype(np.uint8))[0]
+    share = max((rows.stop - rows.start) / len(inked), (columns.stop - columns.start) / inked.shape[1])
+    return share < 0.08 or (share < 0.9 and (inked[[0, -1]].any() or inked[:, [0, -1]].any()))
 
 
 def _at_working_size(inked: np.ndarray, pen: float) -> tuple[np.ndarray, float]:
