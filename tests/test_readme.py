@@ -2,6 +2,7 @@ import re
 from pathlib import Path
 
 import pandas as pd
+import pytest
 
 ROOT = Path(__file__).parents[1]
 
@@ -39,6 +40,18 @@ def test_the_quoted_exprates_are_those_of_the_paper_table():
     quoted = f"{table.exprate.crohme2014:.1f}% of CROHME 2014 and {table.exprate.crohme2016:.1f}% of CROHME 2016"
     for page in "README.md", "wmlib/ink/shipped/MODEL_CARD.md":
         assert quoted in (ROOT / page).read_text("utf-8")
+
+
+def test_claims_md_is_the_ledger():
+    ledger, page = pd.read_csv(ROOT / "figures/paper/claims.csv"), (ROOT / "CLAIMS.md").read_text("utf-8")
+    rows = [
+        line.split(" | ") for line in page.splitlines() if re.search(r"\| (holds|fails|inconclusive|untested) \|", line)
+    ]
+    assert len(rows) == len(ledger) and ledger[ledger.verdict != "untested"].id.nunique() >= 28
+    for cells, row in zip(rows, ledger.itertuples(), strict=True):
+        assert row.verdict in cells
+        assert row.verdict == "untested" or float(cells[4]) == pytest.approx(row.measured, rel=1e-3)
+        assert f"(notebooks/{row.notebook}.ipynb)" in page and (ROOT / f"notebooks/{row.notebook}.ipynb").exists()
 
 
 def test_the_quoted_effect_of_noise_is_that_of_the_paper_table():

@@ -7,6 +7,7 @@ from wmlib.core.lazy import on_first_use
 
 if TYPE_CHECKING:
     from wmlib.core.claims import judge
+    from wmlib.core.export import save_table
     from wmlib.core.intervals import compare, summarise
     from wmlib.core.interventions import intervene
     from wmlib.core.report import Report, paper_table
@@ -23,6 +24,7 @@ __all__ = [
     "judge",
     "paper_table",
     "save_figure",
+    "save_table",
     "summarise",
     "trace",
 ]
@@ -31,6 +33,7 @@ __getattr__ = on_first_use(
     __name__,
     {
         "core.claims": "judge",
+        "core.export": "save_table",
         "core.intervals": "compare summarise",
         "core.interventions": "intervene",
         "core.report": "Report paper_table",

@@ -31,6 +31,40 @@ def _notebooks(folder: Path) -> None:
     copy_notebooks(folder)
 
 
+def _table(name: str, form: str) -> None:
+    from wmlib.core.export import FORMATS
+    from wmlib.core.tables import read_table
+
+    table = read_table(name).reset_index(drop=True) if name.lower().endswith(".csv") else wmlib.paper_table(name)
+    print(FORMATS[form](table), end="")
+
+
+def _sweep(spec: Path, out: Path | None, **where: Any) -> int:
+    from wmlib.sweep import run_sweep
+
+    table = run_sweep(spec, out := out or Path("runs", spec.stem), **where)
+    for _, row in table[table.status == "failed"].iterrows():
+        point = ", ".join(f"{name} {value}" for name, value in row[:"seed"].items())
+        print(f"wmlib: failed ({point}): {row.error}", file=sys.stderr)
+    statuses = table.status[table.run.isna() | ~table.run.duplicated()]
+    print(
+        ", ".join(f"{sum(statuses == status)} {status}" for status in ("trained", "skipped", "failed")), file=sys.stderr
+    )
+    print(out / "sweep.csv")
+    return int("failed" in {*statuses})
+
+
+def _cache(job: str, kinds: list[str]) -> None:
+    from wmlib.core.cache import cache_folder
+    from wmlib.core.cache_tools import cache_contents, clear_cache
+
+    if job == "clear":
+        clear_cache(kinds)
+    print(cache_folder())
+    for kind, (entries, size) in cache_contents().items():
+        print(f"{kind:10}{entries:6} entries{size / 1e6:10.1f} MB")
+
+
 def _nback_train(preset: str | None, seeds: list[int], out: Path, to_cache: bool, **settings: Any) -> None:
     from wmlib import nback
 
@@ -119,6 +153,21 @@ def _add_study(commands: Any, study: str, text: str, action: Any, presets: str, 
     if list(argv[:2]) == [study, "train"]:  # the configuration imports torch, which other commands may not need
         _add_settings(train, getattr(wmlib, study).Config)
     return jobs
+
+
+def _add_tools(commands: Any) -> None:
+    table = _command(commands, "table", _table, "print a stored paper table, or any CSV file, as LaTeX or Markdown")
+    table.add_argument("name", metavar="TABLE", help="such as claims, ink_scores or mine.csv")
+    table.add_argument("--format", dest="form", choices=("tex", "md", "csv"), default="tex", help="(default: tex)")
+    sweep = _command(commands, "sweep", _sweep, "train a grid of configurations, and write one table")
+    sweep.add_argument("spec", type=Path, metavar="SPEC.toml", help="its study, preset, seeds, [settings] and [grid]")
+    sweep.add_argument("--out", type=Path, help="a folder for the runs and sweep.csv (default: runs/<SPEC>)")
+    where = sweep.add_mutually_exclusive_group()
+    where.add_argument("--workers", type=int, default=1, help="processes on this machine (default: 1)")
+    where.add_argument("--scheduler", metavar="ADDRESS", help="a Dask scheduler, whose workers can all write to --out")
+    cache = _command(commands, "cache", _cache, "show or clear the cache")
+    cache.add_argument("job", nargs="?", choices=("show", "clear"), default="show")
+    cache.add_argument("kinds", nargs="*", metavar="KIND", help="what to clear, such as runs (default: everything)")
 
 
 def _add_nback(commands: Any, argv: Sequence[str]) -> None:
@@ -221,6 +270,7 @@ def _parser(argv: Sequence[str]) -> _Parser:
     figures.add_argument("--out", type=Path, help="where to write (default: figures/<profile>)")
     figures.add_argument("--only", nargs="+", default=[], metavar="NUMBER", help="just these notebooks, such as 13")
     _command(commands, "notebooks", _notebooks, "copy the notebooks out to read").add_argument("folder", type=Path)
+    _add_tools(commands)
     _add_nback(commands, argv)
     _add_probe(commands)
     _add_fewshot(commands, argv)

@@ -127,8 +127,10 @@ def _merge(folder: Path) -> None:
         }
         notebooks = {part["notebook"]: {key: part[key] for key in part if key != "files"} for part in parts}
         write_json(folder / "manifest.json", {"format": 1, "files": files, "notebooks": notebooks})
-        ledgers = [pd.read_csv(path) for path in sorted(folder.glob("parts/*.csv"))]
-        write_csv(folder / "claims.csv", pd.concat(ledgers) if ledgers else pd.DataFrame(columns=COLUMNS))
+        ledgers = [pd.read_csv(path).assign(notebook=path.stem) for path in sorted(folder.glob("parts/*.csv"))]
+        write_csv(
+            folder / "claims.csv", pd.concat(ledgers) if ledgers else pd.DataFrame(columns=[*COLUMNS, "notebook"])
+        )
 
 
 def paper_table(name: str) -> pd.DataFrame:
