@@ -48,7 +48,7 @@ def _is_stray(inked: np.ndarray) -> bool:
     """Whether the marks are a speck in the picture, or only reach into it from an edge."""
     rows, columns = ndimage.find_objects(inked.astype(np.uint8))[0]
     share = max((rows.stop - rows.start) / len(inked), (columns.stop - columns.start) / inked.shape[1])
-    return share < 0.08 or (share < 0.9 and (inked[[0, -1]].any() or inked[:, [0, -1]].any()))
+    return bool(share < 0.08 or (share < 0.9 and (inked[[0, -1]].any() or inked[:, [0, -1]].any())))
 
 
 def _at_working_size(inked: np.ndarray, pen: float) -> tuple[np.ndarray, float]:
