@@ -54,9 +54,11 @@ function render({ model, el }) {
     clear.disabled = !strokes.length;
   }
 
+  // By value, since the kernel echoes what it is sent as a new array.
+  const isSent = () => JSON.stringify(strokes) === JSON.stringify(model.get("strokes"));
+
   function send() {
-    const isNew = JSON.stringify(strokes) !== JSON.stringify(model.get("strokes"));
-    status.textContent = isNew ? "Reading…" : "";
+    status.textContent = isSent() ? "" : "Reading…";
     model.set("strokes", strokes);
     model.save_changes();
   }
@@ -107,7 +109,7 @@ function render({ model, el }) {
     result.replaceChildren();
     (sheet.lines ?? [sheet]).forEach((entry) => showEntry(entry, result));
     if (sheet.lines && model.get("system")) showEntry({ solution: sheet.solution, error: sheet.solve_error }, result);
-    if (strokes === model.get("strokes")) status.textContent = "";
+    if (isSent()) status.textContent = "";
     system.checked = model.get("system");
   }
 
@@ -119,7 +121,7 @@ function render({ model, el }) {
   model.on("change:result", showResult);
   model.on("change:attention", showAttention);
   model.on("change:strokes", () => {
-    if (strokes === model.get("strokes")) return;
+    if (isSent()) return;
     [strokes, history] = [model.get("strokes"), []]; // set from Python, or in another view
     paint();
   });
