@@ -20,10 +20,11 @@ figures: $(READY)
 	@$(BIN)/wmlib figures $(if $(PROFILE),--profile "$(PROFILE)") $(if $(ONLY),--only $(ONLY)) $(if $(OUT),--out "$(OUT)")
 
 # The models are tiny, so a process for each core is faster than threads.
+# Progress bars are off for nbval, since which notebook fills the cache first then varies.
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist loadfile
 test: $(READY)
 	$(PYTEST)
-	WMLIB_PROFILE=smoke $(PYTEST) --nbval-lax --nbval-current-env notebooks
+	WMLIB_PROFILE=smoke TQDM_DISABLE=1 $(PYTEST) --nbval-lax --nbval-current-env notebooks
 
 lab: $(READY)
 	$(BIN)/jupyter lab notebooks
