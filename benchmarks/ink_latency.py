@@ -1,6 +1,6 @@
 """One expression at a time, from its file to its reading, with the model loaded and the default decoding.
 
-Run: python benchmarks/ink_latency.py [FOLDER], by default on 200 files spread evenly over CROHME 2014.
+Run: python benchmarks/ink_latency.py [FOLDER], by default on 50 files spread evenly over CROHME 2014.
 """
 
 import resource
@@ -15,7 +15,7 @@ from wmlib.core.device import describe_hardware
 from wmlib.ink.data.crohme import crohme_folder
 from wmlib.ink.data.files import find_files
 
-EXPRESSIONS = 200
+EXPRESSIONS = 50
 
 
 def main(folder: str | None = None) -> None:
