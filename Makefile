@@ -1,10 +1,10 @@
-# make figures [PROFILE=smoke|laptop|paper] [ONLY=13] [OUT=DIR]
+# make figures [PROFILE=smoke|laptop|paper] [ONLY=13] [OUT=DIR] [JOBS=1]
 PYTHON ?= python3
 
 GIVEN := $(foreach name,$(.VARIABLES),$(if $(findstring command line,$(origin $(name))),$(name)))
-UNKNOWN := $(filter-out PROFILE ONLY OUT PYTHON WMLIB_% HF_%,$(GIVEN))
+UNKNOWN := $(filter-out PROFILE ONLY OUT JOBS PYTHON WMLIB_% HF_%,$(GIVEN))
 ifneq ($(UNKNOWN),)
-$(error unknown parameter $(UNKNOWN): choose from PROFILE, ONLY, OUT, PYTHON)
+$(error unknown parameter $(UNKNOWN): choose from PROFILE, ONLY, OUT, JOBS, PYTHON)
 endif
 
 ifeq ($(notdir $(CONDA_DEFAULT_ENV)),wmlib)
@@ -17,7 +17,7 @@ endif
 .PHONY: figures test lab lint install
 
 figures: $(READY)
-	@$(BIN)/wmlib figures $(if $(PROFILE),--profile "$(PROFILE)") $(if $(ONLY),--only $(ONLY)) $(if $(OUT),--out "$(OUT)")
+	@$(BIN)/wmlib figures $(if $(PROFILE),--profile "$(PROFILE)") $(if $(ONLY),--only $(ONLY)) $(if $(OUT),--out "$(OUT)") $(if $(JOBS),--jobs "$(JOBS)")
 
 # The models are tiny, so a process for each core is faster than threads.
 # Progress bars are off for nbval, since which notebook fills the cache first then varies.

@@ -19,10 +19,10 @@ class _Parser(argparse.ArgumentParser):
         raise WmlibError(f"{message}: see {self.prog} --help")
 
 
-def _figures(profile: str | None, out: Path | None, only: list[str]) -> None:
-    from wmlib.core.notebooks import make_figures
+def _figures(profile: str | None, out: Path | None, only: list[str], jobs: int | None) -> None:
+    from wmlib.core.figures import make_figures
 
-    make_figures(profile, out, [prefix for given in only for prefix in given.split(",") if prefix])
+    make_figures(profile, out, [prefix for given in only for prefix in given.split(",") if prefix], jobs)
 
 
 def _notebooks(folder: Path) -> None:
@@ -268,7 +268,8 @@ def _parser(argv: Sequence[str]) -> _Parser:
     figures = _command(commands, "figures", _figures, "execute the notebooks, and write their figures and tables")
     figures.add_argument("--profile", help="smoke, laptop or paper (default: WMLIB_PROFILE, else laptop)")
     figures.add_argument("--out", type=Path, help="where to write (default: figures/<profile>)")
-    figures.add_argument("--only", nargs="+", default=[], metavar="NUMBER", help="just these notebooks, such as 13")
+    figures.add_argument("--only", nargs="+", default=[], metavar="NUMBER", help="these notebooks, such as 13, or 2 for a study")
+    figures.add_argument("--jobs", type=int, help="studies at once (default: one for each core)")
     _command(commands, "notebooks", _notebooks, "copy the notebooks out to read").add_argument("folder", type=Path)
     _add_tools(commands)
     _add_nback(commands, argv)

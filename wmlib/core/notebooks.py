@@ -2,7 +2,6 @@
 
 import logging
 import sys
-import time
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,7 +12,6 @@ from nbclient.exceptions import DeadKernelError
 from wmlib.core import layout
 from wmlib.core.errors import WmlibError
 from wmlib.core.files import write_text
-from wmlib.core.profiles import get_profile
 
 
 def find_notebooks(only: Sequence[str] = ()) -> list[Path]:
@@ -23,19 +21,6 @@ def find_notebooks(only: Sequence[str] = ()) -> list[Path]:
         if not any(path.name.startswith(prefix) for path in paths):
             raise WmlibError(f"no notebook starts with {prefix!r}: choose from {', '.join(p.name[:2] for p in paths)}")
     return [path for path in paths if not only or path.name.startswith(tuple(only))]
-
-
-def make_figures(profile: str | None = None, out: Path | None = None, only: Sequence[str] = ()) -> None:
-    profile, paths = get_profile(profile).name, find_notebooks(only)
-    folder = (out or layout.figures_folder(profile)).resolve()
-    in_place = layout.IN_CHECKOUT and profile == "laptop" and out is None
-    began = time.perf_counter()
-    for number, path in enumerate(paths, 1):
-        print(f"[{number}/{len(paths)}] {path.stem} ({profile})", flush=True)
-        started = time.perf_counter()
-        execute(path, path if in_place else folder / "executed" / path.name, profile, folder)
-        print(f"      done in {time.perf_counter() - started:.0f} s", flush=True)
-    print(f"Figures and tables are in {folder} ({time.perf_counter() - began:.0f} s in all).")
 
 
 def execute(source: Path, target: Path, profile: str, folder: Path) -> None:
