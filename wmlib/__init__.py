@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from wmlib.core.export import save_table
     from wmlib.core.intervals import compare, summarise
     from wmlib.core.interventions import intervene
+    from wmlib.core.listing import source
     from wmlib.core.report import Report, paper_table
     from wmlib.core.stages import capture, trace
     from wmlib.core.style import save_figure
@@ -25,6 +26,7 @@ __all__ = [
     "paper_table",
     "save_figure",
     "save_table",
+    "source",
     "summarise",
     "trace",
 ]
@@ -36,6 +38,7 @@ __getattr__ = on_first_use(
         "core.export": "save_table",
         "core.intervals": "compare summarise",
         "core.interventions": "intervene",
+        "core.listing": "source",
         "core.report": "Report paper_table",
         "core.stages": "capture trace",
         "core.style": "save_figure",

@@ -1,6 +1,7 @@
 """A grid of configurations for any study, trained on this machine or on a Dask cluster."""
 
 import itertools
+import sys
 import threading
 import tomllib
 from collections.abc import Iterator
@@ -13,6 +14,9 @@ import pandas as pd
 
 from wmlib.core.errors import WmlibError, check_choice, check_count, first_line
 from wmlib.core.files import write_csv
+from wmlib.core.workers import process_pool
+
+__all__ = ["run_sweep"]
 
 MAX_RUNS = 10_000
 _ONE_AT_A_TIME = threading.Lock()  # torch's seed belongs to the process, and a Dask worker has several threads
@@ -44,6 +48,18 @@ def run_sweep(spec: Path | str, out: Path | str, workers: int = 1, scheduler: st
         rows += [row | {"measure": measure, "value": value} | tail for measure, value in scores.items()]
     write_csv(out / "sweep.csv", table := pd.DataFrame(rows))
     return table
+
+
+def sweep_command(spec: Path, out: Path | None, **where: Any) -> int:
+    table = run_sweep(spec, out := out or Path("runs", spec.stem), **where)
+    for _, row in table[table.status == "failed"].iterrows():
+        point = ", ".join(f"{name} {value}" for name, value in row[:"seed"].items())
+        print(f"wmlib: failed ({point}): {row.error}", file=sys.stderr)
+    statuses = table.status[table.run.isna() | ~table.run.duplicated()]
+    counts = (f"{sum(statuses == status)} {status}" for status in ("trained", "skipped", "failed"))
+    print(*counts, sep=", ", file=sys.stderr)
+    print(out / "sweep.csv")
+    return int("failed" in {*statuses})
 
 
 def read_spec(path: Path, out: Path) -> list[Job]:
@@ -97,9 +113,7 @@ def _locally(jobs: list[Job], workers: int) -> Iterator[Row]:
     if workers == 1:
         yield from map(_run, jobs)
         return
-    from loky import ProcessPoolExecutor, cpu_count
-
-    with ProcessPoolExecutor(workers, env={"OMP_NUM_THREADS": str(max(1, cpu_count() // workers))}) as pool:
+    with process_pool(workers) as pool:
         for pending in [pool.submit(_run, job) for job in jobs]:
             try:
                 yield pending.result()
@@ -112,7 +126,7 @@ def _on_dask(jobs: list[Job], scheduler: str) -> Iterator[Row]:
     try:
         from distributed import Client, KilledWorker
     except ImportError as error:
-        raise WmlibError('a scheduler needs Dask: pip install "wmlib[dask]"') from error
+        raise WmlibError("a scheduler needs Dask: pip install distributed") from error
     try:
         client = Client(scheduler, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -30,8 +30,8 @@ class FrozenBackbone(nn.Module):
     @torch.no_grad()
     def forward(self, images: Float[Tensor, "batch 3 height width"]) -> Float[Tensor, "batch channels rows columns"]:
         network = _load(self.name, self.file, images.device)
-        mean, std = (images.new_tensor(network.pretrained_cfg[key]).view(3, 1, 1) for key in ("mean", "std"))
-        return network.forward_features(((images - mean) / std).contiguous(memory_format=torch.channels_last))
+        images = standardised(images, network.pretrained_cfg)
+        return network.forward_features(images.contiguous(memory_format=torch.channels_last))
 
     def key(self) -> str:
         """Names these weights in the cache."""
@@ -39,6 +39,12 @@ class FrozenBackbone(nn.Module):
 
     def extra_repr(self) -> str:
         return self.name
+
+
+def standardised(images: Tensor, pretrained_cfg: dict[str, Any]) -> Tensor:
+    """Pictures from 0 to 1, as the pretrained network saw them."""
+    mean, std = (images.new_tensor(pretrained_cfg[key]).view(-1, 1, 1) for key in ("mean", "std"))
+    return (images - mean) / std
 
 
 def _weights_file(file: str) -> Path:

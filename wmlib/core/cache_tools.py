@@ -7,7 +7,7 @@ from wmlib.core.cache import cache_folder
 from wmlib.core.errors import check_choice
 
 # Only these folders are touched, since WMLIB_CACHE may name a folder that holds other things.
-KINDS = ("datasets", "features", "ink", "pictures", "runs", "scores", "stacks")
+KINDS = ("datasets", "features", "ink", "pictures", "runs", "scores", "stacks", "tables")
 
 
 def cache_contents() -> dict[str, tuple[int, int]]:

@@ -19,17 +19,19 @@ def judge(
     id: str,
     claim: str,
     source: str,
-    summary: pd.DataFrame,
+    summary: pd.DataFrame | float,
     *,
     low: float = -math.inf,
     high: float = math.inf,
     measure: str,
 ) -> pd.DataFrame:
-    """A ledger row for each dataset and recipe in `summary`, a table from `summarise` or `compare`.
+    """A ledger row for each dataset and recipe in `summary`, a table from `summarise` or `compare`, or an exact number.
 
     Where a dataset and recipe have several rows, the claim is about all of them: it holds only if
     each does, and the ledger shows the one that decides the verdict.
     """
+    if not isinstance(summary, pd.DataFrame):
+        summary = pd.DataFrame({"value": [summary], "ci_low": summary, "ci_high": summary, "repeats": 0})
     value = summary.columns[list(summary.columns).index("ci_low") - 1]
     rows = summary.assign(measured=summary[value], seeds=summary["repeats"])
     rows = rows.assign(**{column: "none" for column in ("dataset", "recipe") if column not in rows})

@@ -1,9 +1,6 @@
 """The one error that the package raises on purpose."""
 
-import dataclasses
-import difflib
 from collections.abc import Collection
-from typing import Any
 
 
 class WmlibError(ValueError):
@@ -18,14 +15,6 @@ def check_choice(what: str, value: object, choices: Collection[str]) -> None:
 def check_count(what: str, value: object, least: int = 1) -> None:
     if not isinstance(value, int) or isinstance(value, bool) or value < least:
         raise WmlibError(f"{what} is {value!r}: give a whole number of {least} or more")
-
-
-def check_parameters(config: Any, given: Collection[str]) -> None:
-    names = [field.name for field in dataclasses.fields(config)]
-    for name in set(given) - set(names):
-        near = difflib.get_close_matches(name, names, n=1)
-        remedy = f"did you mean {near[0]}?" if near else f"choose from {', '.join(names)}"
-        raise WmlibError(f"unknown parameter {name!r}: {remedy}")
 
 
 def first_line(error: BaseException) -> str:

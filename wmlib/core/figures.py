@@ -1,13 +1,12 @@
 """`make figures`: the studies side by side, each notebook after the last, and then the two that sum them up."""
 
-import os
 import time
 from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
 
 import nbformat
-from loky import ProcessPoolExecutor, cpu_count
+from loky import cpu_count
 
 from wmlib.core import layout
 from wmlib.core.cache import digest
@@ -15,6 +14,8 @@ from wmlib.core.errors import WmlibError, check_count
 from wmlib.core.files import write_text
 from wmlib.core.notebooks import execute, find_notebooks
 from wmlib.core.profiles import get_profile
+from wmlib.core.provenance import package_and_datasets
+from wmlib.core.workers import process_pool
 
 SUMMARIES = ("90", "00")
 
@@ -31,9 +32,7 @@ def make_figures(
     studies = [list(own) for _, own in groupby((p for p in paths if p not in summaries), lambda p: p.name[0])]
     began = time.perf_counter()
     if jobs := min(jobs, len(studies)):
-        # Small models gain more from a process for each core than from threads.
-        threads = os.environ.get("OMP_NUM_THREADS") or str(max(1, cpu_count() // jobs))
-        with ProcessPoolExecutor(jobs, env={"OMP_NUM_THREADS": threads}) as pool:
+        with process_pool(jobs) as pool:
             pending = [pool.submit(_execute_all, study, profile, folder, in_place) for study in studies]
             if failures := [str(error) for study in pending if (error := study.exception())]:
                 raise WmlibError("; ".join(failures))
@@ -64,7 +63,4 @@ def _bookmark(path: Path, folder: Path) -> Path:
 def _inputs(path: Path, profile: str, in_place: bool) -> str:
     """Changes with the notebook, the package, and the datasets that are there."""
     cells = [cell.source for cell in nbformat.read(path, 4).cells]
-    code = [source.read_bytes() for source in sorted(Path(__file__).parents[1].rglob("*.py"))]
-    data = os.environ.get("WMLIB_DATA")
-    datasets = sorted(map(str, Path(data).expanduser().glob("*"))) if data else []
-    return digest(profile, in_place, cells, datasets, *code)
+    return digest(profile, in_place, cells, package_and_datasets())

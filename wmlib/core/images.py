@@ -1,8 +1,10 @@
 """Reading pictures as people save them."""
 
 import math
+import os
 import re
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +31,15 @@ def natural_order(path: Path | str) -> str:
 
 def subfolders(folder: Path) -> list[Path]:
     return sorted((path for path in folder.iterdir() if path.is_dir() and not is_hidden(path.name)), key=natural_order)
+
+
+def files_under(folder: Path, wanted: Callable[[Path], bool] = is_picture) -> list[Path]:
+    """At any depth, without hidden files and folders."""
+    found = []
+    for parent, children, names in os.walk(folder, followlinks=True):
+        children[:] = sorted((name for name in children if not is_hidden(name)), key=natural_order)
+        found += sorted(filter(wanted, (Path(parent, n) for n in names if not is_hidden(n))), key=natural_order)
+    return found
 
 
 def read_picture(path: Path, max_pixels: float = math.inf) -> Image.Image:

@@ -12,7 +12,7 @@ def on_first_use(package: str, homes: Mapping[str, str]) -> Callable[[str], Any]
     def find(name: str) -> Any:
         for module, names in homes.items():
             if name in names.split():
-                return getattr(import_module(f"{package}.{module}"), name)
+                return getattr(import_module(f".{module}", package), name)
         if name.isidentifier() and not name.startswith("_") and find_spec(f"{package}.{name}"):
             return import_module(f"{package}.{name}")
         raise AttributeError(f"module {package!r} has no attribute {name!r}")

@@ -11,14 +11,15 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from wmlib.core import layout
-from wmlib.core.cache import lock
+from wmlib.core.cache import digest, lock
 from wmlib.core.claims import COLUMNS
 from wmlib.core.datasets import MissingDatasetError
 from wmlib.core.errors import WmlibError
 from wmlib.core.files import read_json, write_csv, write_json
 from wmlib.core.profiles import get_profile
-from wmlib.core.provenance import REVISIONS, environment
+from wmlib.core.provenance import REVISIONS, environment, package_and_datasets
 from wmlib.core.style import save_figure, use_style
+from wmlib.core.table_cache import Tables, cached_tables
 
 
 class Report:
@@ -36,6 +37,7 @@ class Report:
         self._claims: dict[str, pd.DataFrame] = {}
         self._runs: dict[str, dict[str, Any]] = {}
         self._skipped: set[str] = set()
+        self._so_far = [self.profile.name, package_and_datasets()]  # what a cached table may depend on
         use_style()
 
     def runs(
@@ -46,6 +48,7 @@ class Report:
         for config in configs:
             with self._unless_missing(config.dataset):
                 runs += (trained := train(config, seeds=seeds))
+                self._so_far += [run.path.name for run in trained]
                 seconds = [round(run.history.seconds.iloc[-1]) for run in trained]
                 self._runs[repr(config)] = {"config": config.explicit(), "seeds": seeds, "training_seconds": seconds}
         return runs
@@ -67,6 +70,17 @@ class Report:
             with self._unless_missing(name):
                 loaded[name] = load(name, setting)
         return loaded
+
+    def cached(self, analysis: Callable[..., Tables], *arguments: Any, **options: Any) -> Any:
+        """`analysis(*arguments, **options)`, which gives a table or several by name. The index is not kept.
+
+        It is computed again if wmlib, a run, or any cell that the kernel has executed so far differs. An edit to
+        another file of yours would go unseen. Outside a notebook, nothing is kept.
+        """
+        if not (cells := getattr(sys.modules["__main__"], "In", None)):
+            return analysis(*arguments, **options)
+        self._so_far.append("another table")
+        return cached_tables(digest(cells, self._so_far, environment()), lambda: analysis(*arguments, **options))
 
     def table(self, name: str, table: pd.DataFrame) -> pd.DataFrame:
         """Keep `name`.csv. Returns the table, with the stored rows of any dataset that was skipped."""

@@ -27,7 +27,9 @@ Trained = tuple[nn.Module, pd.DataFrame, dict[str, Any]]  # the network, its his
 
 
 class TaggedRun(ABC):
-    """What every study's run has: columns that name it in a table."""
+    """What every study's run has: a history, and columns that name it in a table."""
+
+    history: pd.DataFrame
 
     @property
     @abstractmethod
@@ -40,12 +42,9 @@ class TaggedRun(ABC):
         return table.assign(**self.tags)[[*self.tags, *table]]
 
 
-def absolute_paths(config: Any) -> dict[str, str]:
-    """A configuration's dataset folder and backbone file, if it has them, as paths that work from any folder."""
-    paths = {"dataset": Path(config.dataset).expanduser()} if config.is_folder else {}
-    if config.backbone_file:
-        paths["backbone_file"] = Path(config.backbone_file)
-    return {name: str(path.resolve()) for name, path in paths.items()}
+def history_table(runs: Iterable[TaggedRun]) -> pd.DataFrame:
+    """The training loss and the validation scores, by step. Times are left out, so that a rerun gives the same."""
+    return pd.concat([run.tagged(run.history.drop(columns="seconds")) for run in runs], ignore_index=True)
 
 
 def run_folder(name: str, seed: int, key: str | None, out: Path | str | None) -> Path:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+from collections.abc import Collection
 from itertools import zip_longest
 from pathlib import Path
 from typing import TypeAlias
@@ -11,11 +12,11 @@ import pandas as pd
 from wmlib.core.errors import WmlibError, first_line
 
 MAX_BYTES = 50_000_000
-_MISSING = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan"]  # as R, BIDS, Excel and MATLAB write it
+_MISSING = ["NA", "N/A", "n/a", "#N/A", "NaN", "nan"]  # as R, BIDS, Excel and MATLAB write it
 Table: TypeAlias = pd.DataFrame | Path | str
 
 
-def read_table(source: Table) -> pd.DataFrame:
+def read_table(source: Table, missing: Collection[str] = _MISSING) -> pd.DataFrame:
     """A file's cells as text, without stray spaces, and with empty ones missing. A DataFrame is used as it is.
 
     Rows and columns with nothing in them are no data. The index of a file's table is the line of each row.
@@ -43,7 +44,7 @@ def read_table(source: Table) -> pd.DataFrame:
         zip_longest(*lines.values(), fillvalue=""), columns=pd.Index(lines, name="line"), dtype=object
     ).T
     cells = cells.mask(cells == "").dropna(axis=1, how="all")
-    names, rows = cells.iloc[0], cells.iloc[1:].mask(cells.isin(_MISSING))
+    names, rows = cells.iloc[0], cells.iloc[1:].mask(cells.isin(missing))
     if pd.isna(names.iloc[0]) and rows.iloc[:, 0].str.isdigit().all() and rows.iloc[:, 0].is_unique:
         names, rows = names.iloc[1:], rows.iloc[:, 1:]  # the row numbers that pandas and R write
     if names.isna().any():

@@ -1,5 +1,6 @@
 """Few-shot learning: does attention that is gated by variance and covariance gain 5 to 10 points?"""
 
+from wmlib.core.runs import history_table
 from wmlib.fewshot.attention import PARTS, PrototypeAttention, SpatialAttention
 from wmlib.fewshot.classifier import Classifier
 from wmlib.fewshot.config import METHODS, Config
@@ -7,7 +8,7 @@ from wmlib.fewshot.data.alphabets import generate_alphabets
 from wmlib.fewshot.data.episodes import Episodes, draw_episodes
 from wmlib.fewshot.data.pictures import Pictures
 from wmlib.fewshot.data.sources import omniglot_runs
-from wmlib.fewshot.evaluation import episode_table, evaluate, history_table, record
+from wmlib.fewshot.evaluation import episode_table, evaluate, record
 from wmlib.fewshot.folders import classify, confusions, default_run, leave_one_out
 from wmlib.fewshot.model import CTX, FSCT, FewShotModel, Head, build_model, class_means
 from wmlib.fewshot.plots import plot_accuracy, plot_confusion, plot_episode, plot_history

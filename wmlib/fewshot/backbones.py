@@ -11,7 +11,7 @@ from jaxtyping import Float
 from torch import Tensor, nn
 from torch.nn import functional
 
-from wmlib.core.backbones import FrozenBackbone, explained_failure, load_timm
+from wmlib.core.backbones import FrozenBackbone, explained_failure, load_timm, standardised
 from wmlib.core.cache import digest
 from wmlib.core.errors import WmlibError, first_line
 
@@ -64,8 +64,7 @@ class Pretrained(nn.Module):
     def forward(self, images: Images) -> Features:
         network = _frozen(self.name, self.file, images.device) if self.network is None else self.network
         images = functional.interpolate(images, self.size, mode="bicubic", antialias=True).clamp(0, 1)
-        mean, std = (images.new_tensor(network.pretrained_cfg[key]).view(3, 1, 1) for key in ("mean", "std"))
-        images = ((images - mean) / std).contiguous(memory_format=torch.channels_last)
+        images = standardised(images, network.pretrained_cfg).contiguous(memory_format=torch.channels_last)
         if self.name == DINOV2:
             tokens = network(images).last_hidden_state
             return tokens[:, 0], tokens[:, 1:]

@@ -1,4 +1,4 @@
-"""What `wmlib fewshot evaluate` and `classify` print and write."""
+"""What `wmlib fewshot train`, `evaluate` and `classify` print and write."""
 
 import sys
 from pathlib import Path
@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from wmlib import fewshot
 from wmlib.core.errors import WmlibError
 from wmlib.core.files import csv_text, write_csv
 from wmlib.core.intervals import summarise
@@ -15,6 +16,13 @@ from wmlib.fewshot.evaluation import episode_table
 from wmlib.fewshot.folders import classify, confusions, default_run, example_files, leave_one_out
 from wmlib.fewshot.plots import CONDITION, plot_confusion
 from wmlib.fewshot.run import Run, load_run
+
+
+def train_command(preset: str | None, seeds: list[int], out: Path, to_cache: bool, **settings: Any) -> None:
+    for run in fewshot.train(fewshot.preset(preset, **settings), seeds, out=None if to_cache else out):
+        scores = ", ".join(f"{name} {score:.1%}" for name, score in run.history.iloc[-1].filter(like="-shot").items())
+        print(f"Seed {run.seed}, accuracy on validation classes: {scores}", file=sys.stderr)
+        print(run.path)
 
 
 def classify_command(support: Path, query: Path, reject: bool, **model: Any) -> int:
@@ -28,8 +36,10 @@ def classify_command(support: Path, query: Path, reject: bool, **model: Any) -> 
     return int(unread.any())
 
 
-def evaluate_command(path: Path, out: Path | None, episodes: dict[str, Any], **model: Any) -> None:
-    """`episodes` holds the settings for runs that the user gave, and `model` those for a folder of pictures."""
+def evaluate_command(path: Path, out: Path | None, **settings: Any) -> None:
+    """Runs take the settings of `episodes`, and a folder of pictures those of `model`."""
+    model = {name: settings.pop(name) for name in ("run", "backbone", "backbone_file")}
+    episodes = {name: given for name, given in settings.items() if given is not None}
     if any(found for name in ("run.json", CHECKPOINT) for found in [*path.glob(name), *path.glob(f"*/{name}")]):
         if model["run"] or model["backbone"]:
             raise WmlibError(

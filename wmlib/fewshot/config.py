@@ -1,12 +1,10 @@
 """What to train: the methods and the settings."""
 
-import dataclasses
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated, Any
 
-from wmlib.core.errors import WmlibError, check_choice, check_count, check_parameters
-from wmlib.core.runs import absolute_paths
+from wmlib.core.errors import WmlibError, check_choice, check_count
+from wmlib.core.settings import Settings
 from wmlib.fewshot.attention import PARTS
 from wmlib.fewshot.backbones import CONV_DEPTHS, DINOV2
 from wmlib.fewshot.data.sources import DATASETS
@@ -24,7 +22,7 @@ _OTHER_NAMES = {f"facebook/{DINOV2}": DINOV2, "resnet18": RESNET18, "resnet34": 
 
 
 @dataclass(frozen=True, kw_only=True)
-class Config:
+class Config(Settings):
     """One few-shot experiment."""
 
     dataset: Annotated[str, f"{', '.join(DATASETS)} or a folder of class folders"] = "alphabets"
@@ -105,10 +103,6 @@ class Config:
         return self.dataset not in DATASETS
 
     @property
-    def dataset_name(self) -> str:
-        return Path(self.dataset).resolve().name if self.is_folder else self.dataset
-
-    @property
     def colours(self) -> int:
         return 3 if self.is_folder else DATASETS[self.dataset].colours
 
@@ -126,9 +120,4 @@ class Config:
         return self.picture_size if self.is_folder or self.is_conv else DATASETS[self.dataset].size
 
     def explicit(self) -> dict[str, Any]:
-        """The settings, with no default left for later code to fill, and paths that work from any folder."""
-        return dataclasses.asdict(self) | {"size": self.picture_size} | absolute_paths(self)
-
-    def replace(self, **changes: Any) -> "Config":
-        check_parameters(self, changes)
-        return dataclasses.replace(self, **changes)
+        return super().explicit() | {"size": self.picture_size}

@@ -65,10 +65,6 @@ def episode_table(
     return pd.concat(tables, ignore_index=True)
 
 
-def history_table(runs: Iterable[Run]) -> pd.DataFrame:
-    return pd.concat([run.tagged(run.history) for run in runs], ignore_index=True)
-
-
 def record(run: Run, data: Episodes | None = None, stages: Iterable[str] | None = None) -> Record:
     """The output of each stage in one pass over `data` (by default 20 test episodes), and the pictures' labels."""
     episodes = run.episodes(count=20) if data is None else data

@@ -8,11 +8,12 @@ import pandas as pd
 from tqdm import tqdm
 
 from wmlib.core.errors import WmlibError, check_choice
+from wmlib.core.images import files_under
 from wmlib.fewshot.backbones import DINOV2, has_dinov2
 from wmlib.fewshot.classifier import FEWEST_TO_CALIBRATE, Classifier
 from wmlib.fewshot.config import RESNET18, Config
 from wmlib.fewshot.data.features import extract_features
-from wmlib.fewshot.data.pictures import class_files, find_pictures, read_classes, read_image
+from wmlib.fewshot.data.pictures import class_files, read_classes, read_image
 from wmlib.fewshot.run import Run, load_run
 
 NONE_OF_THESE = "none of these"
@@ -37,7 +38,7 @@ def classify(support: Path | str, query: Path | str, run: Run | None = None, rej
     them is labelled "none of these", and has no confidence.
     """
     classes, query = example_files(support), Path(query).expanduser()
-    if not (paths := [query] if query.is_file() else find_pictures(query)):
+    if not (paths := [query] if query.is_file() else files_under(query)):
         raise WmlibError(f"there are no pictures at {query}: give a picture, or a folder that holds some")
     if query.is_dir() and query.resolve().parent == Path(support).expanduser().resolve():
         raise WmlibError(f"{query} is one of the class folders in {support}, so it would match itself: move it out")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from wmlib.core.lazy import on_first_use
 
 if TYPE_CHECKING:
+    from wmlib.core.runs import history_table
     from wmlib.ink.config import Config
     from wmlib.ink.data.files import load_ink
     from wmlib.ink.data.labels import read_labels
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
     from wmlib.ink.data.strokes import Ink
     from wmlib.ink.data.typeset import typeset
     from wmlib.ink.decoding import Reading, beam_search
-    from wmlib.ink.evaluation import evaluate, history_table, load_test_set, record
+    from wmlib.ink.evaluation import evaluate, load_test_set, record
     from wmlib.ink.latex import LatexError, normalise, parse, tokenise
     from wmlib.ink.model import Recogniser
     from wmlib.ink.pad.widget import Pad
@@ -69,6 +70,7 @@ __all__ = [
 __getattr__ = on_first_use(
     __name__,
     {
+        ".core.runs": "history_table",
         "config": "Config",
         "data.files": "load_ink",
         "data.labels": "read_labels",
@@ -76,7 +78,7 @@ __getattr__ = on_first_use(
         "data.strokes": "Ink",
         "data.typeset": "typeset",
         "decoding": "Reading beam_search",
-        "evaluation": "evaluate history_table load_test_set record",
+        "evaluation": "evaluate load_test_set record",
         "latex": "LatexError normalise parse tokenise",
         "model": "Recogniser",
         "pad.widget": "Pad",

@@ -64,8 +64,6 @@ def _read(model: "ink.Run", paths: list[str], beam: int, solve: bool, system: bo
 def train_command(
     folder: Path | None, preset: str | None, seeds: list[int], out: Path, to_cache: bool, **settings: Any
 ) -> None:
-    from wmlib.ink.config import NETWORK
-
     if folder and "dataset" in settings:
         raise WmlibError("give either a folder or --dataset, and not both")
     if folder and not folder.is_dir():
@@ -74,8 +72,6 @@ def train_command(
     if settings.get("dataset", "typeset") not in ("typeset", "crohme"):
         preset, settings = preset or "finetune", {"renamed": 0.0, "typeset": 0.0} | settings
     config = ink.preset(preset, **settings)
-    if config.start and (fixed := [name for name in NETWORK if name in settings]):
-        raise WmlibError(f"{fixed[0]} cannot change, since training goes on from {config.start}: add --start ''")
     if config.is_folder and not config.start:
         _complain("this starts from random weights. To fine-tune, leave out --preset, or add --start shipped")
     for run in ink.train(config, seeds, out=None if to_cache else out):

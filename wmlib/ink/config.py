@@ -1,10 +1,10 @@
 """What to train. The defaults are the specification's `default` model and its recipe."""
 
-import dataclasses
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated
 
-from wmlib.core.errors import WmlibError, check_choice, check_count, check_parameters
+from wmlib.core.errors import WmlibError, check_choice, check_count
+from wmlib.core.settings import Settings
 from wmlib.ink.data.render import Canvas
 
 NETWORK: tuple[str, ...] = (
@@ -21,7 +21,7 @@ NETWORK += ("width", "heads", "layers", "feedforward")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Config:
+class Config(Settings):
     """One handwriting experiment."""
 
     dataset: Annotated[str, "typeset (built in), crohme, or a folder of your own labelled ink or pictures"] = "typeset"
@@ -108,10 +108,3 @@ class Config:
 
     def zoomed(self, zoom: float) -> "Config":
         return self.replace(symbol_size=self.symbol_size and round(zoom * self.symbol_size))
-
-    def explicit(self) -> dict[str, Any]:
-        return dataclasses.asdict(self)
-
-    def replace(self, **changes: Any) -> "Config":
-        check_parameters(self, changes)
-        return dataclasses.replace(self, **changes)

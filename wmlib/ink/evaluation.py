@@ -1,7 +1,7 @@
 """Tidy tables and recordings from a trained recogniser."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -47,14 +47,10 @@ def evaluate(run: Run, data: Sequence[Ink] | Path | str, beam: int = 5, length_p
         raise WmlibError(
             f"there is no labelled ink to evaluate{''.join(f': {ink.error}' for ink in inks[:1] if ink.error)}"
         )
-    readings, rows = iter(run.read([ink for ink in inks if not ink.error], beam, length_power)), []
+    formulas = {trial: ink for trial, ink in enumerate(inks) if not (ink.error or NEW_LINE in ink.tokens)}
+    readings, rows = dict(zip(formulas, run.read([*formulas.values()], beam, length_power), strict=True)), []
     for trial, ink in enumerate(inks):
-        reading = Reading((), -math.inf) if ink.error else next(readings)
-        if NEW_LINE in ink.tokens and not ink.error:
-            (lines,) = read_lines(run, [ink], beam)
-            tokens = tuple(token for line in lines for token in (NEW_LINE, *line.reading.tokens))[1:]
-            total = sum(line.reading.log_probability for line in lines)
-            reading = Reading(tokens, total, math.prod(line.reading.confidence for line in lines))
+        reading = Reading((), -math.inf) if ink.error else readings.get(trial) or _read_page(run, ink, beam)
         row = {"trial": trial, "name": ink.name, "reference": compact(ink.tokens), "prediction": reading.latex}
         row |= {"confidence": reading.confidence, "probability": math.exp(reading.log_probability)}
         rows.append(row | {**compare_tokens(reading.tokens, ink.tokens), "error": ink.error})
@@ -62,8 +58,10 @@ def evaluate(run: Run, data: Sequence[Ink] | Path | str, beam: int = 5, length_p
     return run.tagged(table.assign(accuracy=table.correct.astype(float)))
 
 
-def history_table(runs: Iterable[Run]) -> pd.DataFrame:
-    return pd.concat([run.tagged(run.history.drop(columns="seconds")) for run in runs], ignore_index=True)
+def _read_page(run: Run, ink: Ink, beam: int) -> Reading:
+    lines = [line.reading for line in read_lines(run, [ink], beam)[0]]
+    tokens = tuple(token for line in lines for token in (NEW_LINE, *line.tokens))[1:]
+    return Reading(tokens, sum(line.log_probability for line in lines), math.prod(line.confidence for line in lines))
 
 
 @dataclass(frozen=True, eq=False, repr=False)

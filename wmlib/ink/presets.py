@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from wmlib.core.errors import check_choice
+from wmlib.core.errors import WmlibError, check_choice
 from wmlib.core.profiles import get_profile
-from wmlib.ink.config import Config
+from wmlib.ink.config import NETWORK, Config
 
 _SLIM = Config(
     network="wide",
@@ -65,7 +65,10 @@ def preset(name: str | None = None, **changes: Any) -> Config:
     """The named configuration, or else the current profile's, with these settings changed."""
     name = name or get_profile().name
     check_choice("preset", name, PRESETS)
-    return PRESETS[name].replace(**changes)
+    config = PRESETS[name].replace(**changes)
+    if config.start and (fixed := [name for name in NETWORK if name in changes]):
+        raise WmlibError(f"{fixed[0]} cannot change, since training goes on from {config.start}: set start to ''")
+    return config
 
 
 def test_sets(profile: str | None = None) -> dict[str, int | None]:

@@ -5,7 +5,7 @@ from typing import Any
 from torch import Tensor, nn
 from torch.nn import functional
 
-from wmlib.core.backbones import load_timm
+from wmlib.core.backbones import load_timm, standardised
 from wmlib.core.errors import WmlibError, first_line
 
 _COARSEST = 16  # pixels to a cell. A deeper stage would need a very large picture to tell symbols apart
@@ -33,14 +33,13 @@ class TimmFeatures(nn.Module):
             self.network.feature_info.reduction(),
             self.network.feature_info.channels(),
         )
-        self.mean, self.std = whole.pretrained_cfg["mean"], whole.pretrained_cfg["std"]
+        self.pretrained_cfg = whole.pretrained_cfg
 
     def forward(self, images: Tensor) -> Tensor:
         grid = [side // self.stride for side in images.shape[2:]]
         size = self.fixed_size or [side * self.reduction for side in grid]
         dark_on_white = 1 - functional.interpolate(images, size, mode="bilinear")
-        mean, std = (images.new_tensor(values).view(-1, 1, 1) for values in (self.mean, self.std))
-        (features,) = self.network((dark_on_white - mean) / std)
+        (features,) = self.network(standardised(dark_on_white, self.pretrained_cfg))
         if getattr(self.network, "output_fmt", None) == "NHWC":
             features = features.permute(0, 3, 1, 2)
         return functional.interpolate(features, grid, mode="bilinear")

@@ -73,7 +73,8 @@ class Run(runs.TaggedRun):
     @property
     def tags(self) -> dict[str, Any]:
         config = self.config
-        return {"network": config.network, "recipe": config.recipe, "trained_on": config.dataset, "seed": self.seed}
+        names = {"network": config.network, "recipe": config.recipe, "trained_on": config.dataset_name}
+        return names | {"seed": self.seed}
 
     def read(
         self, inks: Sequence[Ink], beam: int = 5, length_power: float = 1.0, max_tokens: int = MAX_TOKENS

@@ -56,7 +56,7 @@ def train(
     # A folder is known by what it holds, wherever it is.
     settings = config.explicit() | ({"dataset": None, "labels": None} if config.is_folder else {})
     key = None if model else digest(settings, source.digest, REVISIONS["ink"], *weights)
-    name = f"{'own' if model else config.network}-{Path(config.dataset).resolve().name}"
+    name = f"{'own' if model else config.network}-{config.dataset_name}"
 
     def train_seed(seed: int, checkpoint: Path | None) -> runs.Trained:
         seed_torch(seed)

@@ -1,6 +1,7 @@
 """N-back working memory: does a task-driven gate keep irrelevant information out of an RNN?"""
 
-from wmlib.nback.analysis import accuracy_table, decoding_table, evaluate, history_table, probe_trials, record
+from wmlib.core.runs import history_table
+from wmlib.nback.analysis import accuracy_table, decoding_table, evaluate, probe_trials, record
 from wmlib.nback.behaviour import behaviour_table
 from wmlib.nback.config import Config, experiment, grid, preset
 from wmlib.nback.data.stimuli import Stimuli, load_stimuli

@@ -75,11 +75,6 @@ def accuracy_table(runs: Iterable[Run], per_task: int = 400) -> pd.DataFrame:
     return pd.concat(tables, ignore_index=True)
 
 
-def history_table(runs: Iterable[Run]) -> pd.DataFrame:
-    """The training loss, and each feature's accuracy on validation views, by step."""
-    return pd.concat([run.tagged(run.history.drop(columns="seconds")) for run in runs], ignore_index=True)
-
-
 def probe_trials(run: Run, steps: int | None = None) -> Trials:
     """For each task, one trial that opens with each stimulus of the training identities, from every view.
 

@@ -2,12 +2,10 @@
 
 import dataclasses
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
-from wmlib.core.errors import WmlibError, check_choice, check_count, check_parameters
+from wmlib.core.errors import WmlibError, check_choice, check_count
 from wmlib.core.profiles import get_profile
-from wmlib.core.runs import absolute_paths
 from wmlib.nback.cells import CELLS
 from wmlib.nback.data.stimuli import StimulusConfig
 from wmlib.nback.data.trials import FEATURES, Task, check_tasks, task_vectors
@@ -118,17 +116,8 @@ class Config(StimulusConfig):
     def stimuli(self) -> StimulusConfig:
         return StimulusConfig(**{field.name: getattr(self, field.name) for field in dataclasses.fields(StimulusConfig)})
 
-    @property
-    def dataset_name(self) -> str:
-        return Path(self.dataset).resolve().name if self.is_folder else self.dataset
-
     def explicit(self) -> dict[str, Any]:
-        """The settings, with no default left for later code to fill, and paths that work from any folder."""
-        return dataclasses.asdict(self) | {"steps": self.total_steps, "n": self.largest_n} | absolute_paths(self)
-
-    def replace(self, **changes: Any) -> "Config":
-        check_parameters(self, changes)
-        return dataclasses.replace(self, **changes)
+        return super().explicit() | {"steps": self.total_steps, "n": self.largest_n}
 
 
 PRESETS = {

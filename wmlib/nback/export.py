@@ -10,9 +10,10 @@ from matplotlib.figure import Figure
 from wmlib.core.errors import WmlibError
 from wmlib.core.files import write_csv
 from wmlib.core.intervals import compare
+from wmlib.core.runs import history_table
 from wmlib.core.style import save_figure, use_style
 from wmlib.nback import plots
-from wmlib.nback.analysis import STAGES, accuracy_table, decoding_table, history_table, probe_trials, record
+from wmlib.nback.analysis import STAGES, accuracy_table, decoding_table, probe_trials, record
 from wmlib.nback.behaviour import behaviour_table
 from wmlib.nback.gates import gate_table
 from wmlib.nback.geometry import geometry_tables

@@ -28,8 +28,6 @@ from wmlib.nback.data.trials import FEATURES
 from wmlib.nback.model import BACKBONE_CHANNELS, NBackModel
 from wmlib.nback.run import Builder, Run, as_tensors, initial_model, load_run, make_sampler, model_features
 
-_UNLESS_DEFAULT = ("noise", "whiten", "criterion", "up")  # left out of the key, so runs without them are still found
-
 
 def train(
     config: Config | str | None = None,
@@ -158,9 +156,6 @@ def run_name(config: Config, builder: Builder | None = None) -> str:
 def run_key(config: Config, stimuli: Stimuli, own: OwnTask | None = None) -> str:
     """Pictures and weights count by their content, not by where they are kept."""
     settings = config.explicit() | {"dataset": stimuli.digest, "backbone_file": None}
-    for name in _UNLESS_DEFAULT:
-        if settings[name] == getattr(Config, name):
-            del settings[name]
     backbone = FrozenBackbone(config.backbone, config.backbone_file).key()
     trials = own.arrays().values() if own else ()
     return digest(REVISIONS["nback"], settings, dataclasses.asdict(RECIPES[config.recipe]), backbone, *trials)

@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 from wmlib.core.cache import digest
 from wmlib.core.errors import WmlibError
-from wmlib.core.images import is_hidden, is_picture, natural_order, on_paper, read_picture, subfolders
+from wmlib.core.images import files_under, is_picture, natural_order, on_paper, read_picture, subfolders
 
 MAX_BYTES = 2**31  # of decoded pictures: 14,266 at 224 px
 
@@ -63,15 +63,6 @@ def read_image(path: Path, size: int, colours: int = 3) -> np.ndarray:
     return np.atleast_3d(np.asarray(square)).transpose(2, 0, 1)
 
 
-def find_pictures(folder: Path) -> list[Path]:
-    """At any depth. Hidden files and folders, and files that are no pictures, are passed over."""
-    found = []
-    for parent, children, names in os.walk(folder, followlinks=True):
-        children[:] = sorted((name for name in children if not is_hidden(name)), key=natural_order)
-        found += sorted(filter(is_picture, (Path(parent, name) for name in names)), key=natural_order)
-    return found
-
-
 def class_files(root: Path) -> dict[str, list[Path]]:
     """Each folder in `root` is a class."""
     if not root.is_dir():
@@ -80,7 +71,7 @@ def class_files(root: Path) -> dict[str, list[Path]]:
         raise WmlibError(f"{stray[0]} is in no class's folder: lay pictures out as <class>/<picture>")
     files: dict[str, list[Path]] = {}
     for folder in subfolders(root):
-        if not (found := find_pictures(folder)):
+        if not (found := files_under(folder)):
             raise WmlibError(f"the class folder {folder} holds no pictures: add one, or remove the folder")
         # macOS spells an accent as two characters, and other systems as one.
         files.setdefault(unicodedata.normalize("NFC", folder.name), []).extend(found)

@@ -11,10 +11,10 @@ from PIL import Image
 from wmlib.core.cache import cached_array, digest
 from wmlib.core.datasets import MissingDatasetError, find_dataset
 from wmlib.core.errors import WmlibError, first_line
-from wmlib.core.images import subfolders
+from wmlib.core.images import files_under, subfolders
 from wmlib.fewshot.data.alphabets import generate_alphabets
 from wmlib.fewshot.data.episodes import Episodes
-from wmlib.fewshot.data.pictures import Pictures, class_files, find_pictures, read_classes
+from wmlib.fewshot.data.pictures import Pictures, class_files, read_classes
 
 SPLITS = ("train", "validation", "test")
 Splits = dict[str, Pictures]
@@ -60,7 +60,7 @@ def _omniglot(root: Path, size: int, background_only: bool = False) -> Splits:
         if not (root / part).is_dir():
             raise WmlibError(f"{root} has no folder {part}: unpack the publisher's {part}.zip there")
         for alphabet in subfolders(root / part):
-            files |= {f"{alphabet.name}/{folder.name}": find_pictures(folder) for folder in subfolders(alphabet)}
+            files |= {f"{alphabet.name}/{folder.name}": files_under(folder) for folder in subfolders(alphabet)}
             unseen |= {alphabet.name} if part == "images_evaluation" else set()
 
     def split_of(name: str) -> str:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from wmlib.core.errors import WmlibError
-from wmlib.core.images import is_hidden, is_picture
+from wmlib.core.images import files_under, is_picture
 from wmlib.ink.data.inkml import read_inkml
 from wmlib.ink.data.strokes import Ink
 
@@ -27,8 +27,4 @@ def load_ink(path: Path | str) -> Ink:
 
 
 def find_files(folder: Path, pictures: bool = False) -> list[Path]:
-    """At any depth, without hidden ones."""
-    found = (path for path in folder.rglob("*") if is_inkml(path) or (pictures and is_picture(path)))
-    return sorted(
-        path for path in found if not path.is_dir() and not any(map(is_hidden, path.relative_to(folder).parts))
-    )
+    return sorted(files_under(folder, lambda path: is_inkml(path) or (pictures and is_picture(path))))

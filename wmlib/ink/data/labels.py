@@ -56,7 +56,7 @@ def _labels(path: Path, allow_empty: bool) -> dict[str, str]:
 
 
 def _csv_rows(path: Path) -> Iterator[Row]:
-    table = read_table(path).fillna("")
+    table = read_table(path, missing=()).fillna("")  # NA is a formula too
     columns = {column.lower(): column for column in table.columns[::-1]}
     name, latex = (next((columns[one] for one in known if one in columns), None) for known in (_NAMES, _HEADINGS))
     if not (name and latex):

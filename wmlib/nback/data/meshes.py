@@ -23,7 +23,7 @@ def read_mesh(path: Path, up: str) -> Mesh:
     try:
         import trimesh
     except ImportError as error:
-        raise WmlibError(f"{path} is a mesh, and reading it needs trimesh: pip install 'wmlib[meshes]'") from error
+        raise WmlibError(f"{path} is a mesh, and reading it needs trimesh: pip install trimesh") from error
     if path.stat().st_size > MAX_BYTES:
         raise WmlibError(f"the mesh {path} has over {MAX_BYTES // 10**6} MB, which is the limit: simplify it")
     try:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from wmlib.core.cache import digest
 from wmlib.core.errors import WmlibError, check_choice, check_count
+from wmlib.core.settings import Settings
 from wmlib.nback.data.render import direction
 from wmlib.nback.data.sources import (
     PICTURE_SIZE,
@@ -30,7 +31,7 @@ _ETH80_CATEGORIES = ("car", "cow", "cup", "pear")  # a large and a small artefac
 
 
 @dataclass(frozen=True)
-class StimulusConfig:
+class StimulusConfig(Settings):
     """Which pictures a model sees."""
 
     dataset: Annotated[str, "renders, eth80, or a folder of <category>/<identity>: pictures or a mesh"] = "renders"
