@@ -1,3 +1,4 @@
+import importlib
 import re
 from pathlib import Path
 
@@ -58,3 +59,37 @@ def test_the_quoted_effect_of_noise_is_that_of_the_paper_table():
     table = pd.read_csv(ROOT / "figures/paper/nback_controls.csv").query("recipe == 'muon + noise 1'")
     means = table.groupby("model").linear.mean()
     assert f"from {means.baseline:.1%} to {means.channel:.1%}" in (ROOT / "README.md").read_text("utf-8")
+
+
+def test_the_readmes_other_findings_are_those_of_the_paper_tables():
+    readme, claims = (ROOT / "README.md").read_text("utf-8"), pd.read_csv(ROOT / "figures/paper/claims.csv")
+    alignment = pd.read_csv(ROOT / "figures/paper/ink_alignment.csv").set_index(["dataset", "model", "layer"])
+    share, chance = alignment.loc[("crohme2014", "trained", "all"), ["share", "chance"]]
+    assert f"{share:.0%} of it falls on the token's own strokes, where chance is {chance:.0%}" in readme
+    beam = 100 * claims.query("id == 'ink.beam_quality' and dataset in ['crohme2014', 'crohme2016']").measured
+    assert f"a beam of 5 gains {beam.min():.0f} to {beam.max():.0f} points" in readme
+    assert f"{claims[claims.verdict != 'untested'].id.nunique()} of {claims.id.nunique()} claims" in readme
+    for finding, ids in {
+        "does not gain 5 points in any condition, and none of its four parts gives its share": "fewshot.gain",
+        "The gate gives no measurable gain in generalisation": "nback.generalises_",
+        "None of its three parameter counts is within 10%": "ink.parameters_",
+        "It is not the state of the art": "ink.best_",
+    }.items():
+        verdicts = set(claims[claims.id.str.startswith(ids)].verdict)
+        assert finding in readme and verdicts and "holds" not in verdicts
+
+
+@pytest.mark.parametrize("package", ["", ".core", ".sweep", ".nback", ".probes", ".fewshot", ".ink"])
+def test_every_public_name_exists_and_is_in_the_manual(package):
+    module, page = importlib.import_module(f"wmlib{package}"), (ROOT / "docs/api.md").read_text("utf-8")
+    for name in module.__all__:
+        assert hasattr(module, name) and re.search(rf"[`.]{name}[`(]", page), name
+
+
+def test_every_link_of_the_manual_leads_somewhere():
+    for page in ROOT / "README.md", *ROOT.glob("docs/*.md"):
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+            target = page.parent / file if file else page
+            assert target.exists(), (page, file)
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE) if anchor else [""]
+            assert anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings], page
