@@ -94,7 +94,7 @@ def test_a_notebooks_table_is_kept_until_a_cell_before_it_changes(tmp_path, monk
     assert two_tables(["size = 1"]) == two_tables(["size = 1"]) == [0, 1]
     assert two_tables(["size = 2"]) == [2, 3]
     assert two_tables(["size = 1"], "laptop") == [4, 5]
-    assert two_tables(None) + two_tables(None) == [6, 7, 8, 9]
+    assert two_tables([""]) + two_tables([""]) == [6, 7, 8, 9]
     monkeypatch.setenv("WMLIB_DATA", str(ROOT / "docs"))
     assert two_tables(["size = 1"]) == [10, 11]
 

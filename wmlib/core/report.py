@@ -77,7 +77,7 @@ class Report:
         It is computed again if wmlib, a run, or any cell that the kernel has executed so far differs. An edit to
         another file of yours would go unseen. Outside a notebook, nothing is kept.
         """
-        if not (cells := getattr(sys.modules["__main__"], "In", None)):
+        if not any(cells := getattr(sys.modules["__main__"], "In", ())):  # nbval's kernel keeps no history either
             return analysis(*arguments, **options)
         self._so_far.append("another table")
         return cached_tables(digest(cells, self._so_far, environment()), lambda: analysis(*arguments, **options))
