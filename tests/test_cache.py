@@ -12,7 +12,7 @@ import pytest
 import wmlib
 from wmlib import ink
 from wmlib.cli import main
-from wmlib.core.cache import cached_array
+from wmlib.core.cache import cached_array, digest
 
 
 @pytest.fixture(autouse=True)
@@ -62,13 +62,16 @@ def test_a_full_disk_costs_only_the_steps_since_the_last_checkpoint(tmp_path, mo
 
 def test_clearing_removes_entries_and_nothing_else(cache, capsys):
     for kind in "scores", "features":
-        cached_array(kind, "key", "a", lambda: {"a": np.zeros(250_000)})
+        cached_array(kind, digest("key"), "a", lambda: {"a": np.zeros(250_000)})
+    for lock in cache.glob("scores/*.lock"):  # as on Windows
+        lock.unlink()
+    ink.train("smoke")
     for mine in cache / "notes.txt", cache / "scores" / "mine.csv":
         mine.write_text("keep")
     assert main(["cache"]) == 0
     assert "features 1 entries 2.0 MB" in " ".join(capsys.readouterr().out.split())
     assert main(["cache", "clear", "features", "fetures"]) == 1
-    assert main(["cache", "clear", "scores"]) == 0
+    assert main(["cache", "clear", "scores", "runs"]) == 0
     assert [path.parent.name for path in cache.rglob("*.safetensors")] == ["features"]
     assert main(["cache", "clear"]) == 0
     assert sorted(path.name for path in cache.rglob("*") if path.is_file()) == ["mine.csv", "notes.txt"]
@@ -81,14 +84,14 @@ def test_help_and_the_cache_command_load_no_torch():
 
 
 def test_text_stays_text_in_latex_and_markdown(tmp_path, capsys):
-    table = pd.DataFrame({"a_b": [r"\input{x} & 5%", "<b>|*"], "n": [922371.0, np.nan], "x": [0.123456, 2.0]})
+    table = pd.DataFrame({"a_b": [r"\input{x} & 5%", "<b>|*α≤Ω"], "n": [922371.0, np.nan], "x": [0.123456, 2.0]})
     wmlib.save_table(table, tmp_path / "t.tex")
-    assert (tmp_path / "t.tex").read_text().splitlines()[2:6] == [
+    assert (tmp_path / "t.tex").read_text("utf-8").splitlines()[2:6] == [
         r"a\_b & n & x \\",
         r"\midrule",
         r"\textbackslash{}input\{x\} \& 5\% & 922371 & 0.1235 \\",
-        r"\textless{}b\textgreater{}\textbar{}{*} &  & 2.0 \\",
+        r"\textless{}b\textgreater{}\textbar{}{*}$\alpha$$\leq$$\Omega$ &  & 2.0 \\",
     ]
     wmlib.save_table(table, tmp_path / "t.csv")
     assert main(["table", str(tmp_path / "t.csv"), "--format", "md"]) == 0
-    assert capsys.readouterr().out.splitlines()[3] == r"| \<b\>\|\* |  | 2 |"
+    assert capsys.readouterr().out.splitlines()[3] == r"| \<b\>\|\*α≤Ω |  | 2 |"

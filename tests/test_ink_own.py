@@ -103,6 +103,11 @@ def test_folders_tell_files_of_one_name_apart(inkml, tmp_path):
     ]
 
 
+def test_a_label_that_means_missing_in_r_is_a_formula(tmp_path):
+    (tmp_path / "labels.csv").write_text("file,latex\na.png,NA\nb.png,N/A\n")
+    assert ink.read_labels(tmp_path / "labels.csv") == {"a": "NA", "b": "N/A"}
+
+
 def test_a_flag_that_the_start_would_override_is_refused(pictures, capsys):
     assert main(["ink", "train", str(pictures), "--width", "64"]) == 1
     assert "width cannot change" in capsys.readouterr().err

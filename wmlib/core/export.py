@@ -10,7 +10,11 @@ from wmlib.core.files import csv_text, write_text
 
 _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {"[": "{[}", "*": "{*}"}
 _LATEX |= {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
-_LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "−": "$-$", "≈": r"$\approx$", "′": "$'$"}
+_LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "−": "$-$", "′": "$'$"}
+_SYMBOLS = "α alpha β beta γ gamma δ delta ε epsilon ζ zeta η eta θ theta ι iota κ kappa λ lambda μ mu ν nu ξ xi π pi"
+_SYMBOLS += " ρ rho σ sigma τ tau υ upsilon φ phi χ chi ψ psi ω omega Γ Gamma Δ Delta Θ Theta Λ Lambda Ξ Xi Π Pi"
+_SYMBOLS += " Σ Sigma Φ Phi Ψ Psi Ω Omega ≈ approx ≤ leq ≥ geq ≠ neq ∞ infty ∇ nabla"  # which pdfLaTeX lacks as text
+_LATEX |= {symbol: f"$\\{name}$" for symbol, name in re.findall(r"(\S) (\w+) ?", _SYMBOLS)}
 
 
 def _cells(table: pd.DataFrame) -> list[list[str]]:
