@@ -14,7 +14,8 @@ BREAKS = {
     "a shape": ("11", "nback/model.py", "reduced.mean((-2, -1)))", "reduced.mean((-2, -1), True)).flatten(1)"),
     "the channel gate": ("00", "nback/model.py", "torch.sigmoid(gate_logits)", "torch.sigmoid(-gate_logits)"),
     "the few-shot gate": ("20", "fewshot/attention.py", "+ self.covariance_weight", "- self.covariance_weight"),
-    "the linear decoder": ("13", "probes/ridge.py", "@ weights).argmax(1)", "@ weights).argmin(1)"),
+    "the linear decoder": ("13", "probes/readers.py", "_winners(scores)", "_winners(-scores)"),
+    "the decoder across conditions": ("17", "probes/ridge.py", "@ weights).argmax(1)", "@ weights).argmin(1)"),
     "the Transformer decoder": ("31", "ink/model.py", ".tril(seen)", ".tril(seen + 1)"),
 }
 
