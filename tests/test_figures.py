@@ -17,6 +17,7 @@ from test_notebooks import PARAMETERS, write_notebook
 import wmlib
 from wmlib.core import layout
 from wmlib.core.figures import make_figures
+from wmlib.core.notebooks import execute
 from wmlib.core.table_cache import cached_tables
 
 ROOT = Path(__file__).parents[1]
@@ -97,6 +98,15 @@ def test_a_notebooks_table_is_kept_until_a_cell_before_it_changes(tmp_path, monk
     assert two_tables([""]) + two_tables([""]) == [6, 7, 8, 9]
     monkeypatch.setenv("WMLIB_DATA", str(ROOT / "docs"))
     assert two_tables(["size = 1"]) == [10, 11]
+
+
+def test_another_folder_for_the_figures_uses_the_same_tables(studies, tmp_path):
+    table = "wmlib.Report('a', profile, out).cached(lambda: pandas.DataFrame({'now': [time.time()]}))"
+    studies(n10=f"import pandas, time, wmlib; print({table}.now.item(), file=open('log', 'a'), flush=True)")
+    for folder in "first", 'the "2nd" é\\':
+        execute(tmp_path / "10_a.ipynb", tmp_path / "executed.ipynb", "smoke", tmp_path / folder)
+    _, first, _, second = logged()
+    assert first == second
 
 
 def test_comparing_two_runs_overlooks_only_times(tmp_path):

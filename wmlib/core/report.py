@@ -1,5 +1,6 @@
 """What a notebook leaves behind: figures beside their tables, claims, and manifest entries."""
 
+import re
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -79,6 +80,8 @@ class Report:
         """
         if not any(cells := getattr(sys.modules["__main__"], "In", ())):  # nbval's kernel keeps no history either
             return analysis(*arguments, **options)
+        # No table depends on the folder for the figures, which papermill injects as a line of code.
+        cells = [re.sub(r"\nout = .*", "", cell) if cell.startswith("# Parameters\n") else cell for cell in cells]
         self._so_far.append("another table")
         return cached_tables(digest(cells, self._so_far, environment()), lambda: analysis(*arguments, **options))
 
