@@ -12,6 +12,7 @@ from wmlib.core.datasets import MissingDatasetError
 from wmlib.core.images import read_square
 from wmlib.nback.data.objects import CATEGORIES, build_object
 from wmlib.nback.data.render import Mesh, render
+from wmlib.nback.data.stimuli import _rendered
 
 
 def load(folder, **changes):
@@ -204,3 +205,15 @@ def test_the_real_eth80():
         "novel_identity": 56,
     }
     assert smallest_gap(labels) >= 15
+
+
+def test_cached_renders_equal_fresh_ones_and_follow_the_seed(smoke, tmp_path, monkeypatch):
+    monkeypatch.setenv("WMLIB_CACHE", str(tmp_path))
+
+    def pictures(seed):
+        _rendered.cache_clear()
+        return nback.load_stimuli(smoke.replace(stimulus_seed=seed)).pictures
+
+    fresh, other = pictures(0), pictures(1)
+    monkeypatch.setattr("wmlib.nback.data.sources.render", None)
+    assert np.array_equal(pictures(0), fresh) and not np.array_equal(other, fresh)

@@ -8,8 +8,9 @@ from typing import Annotated
 import numpy as np
 import pandas as pd
 
-from wmlib.core.cache import digest
+from wmlib.core.cache import cached_array, digest
 from wmlib.core.errors import WmlibError, check_choice, check_count
+from wmlib.core.provenance import package_and_datasets
 from wmlib.core.settings import Settings
 from wmlib.nback.data.render import direction
 from wmlib.nback.data.sources import (
@@ -124,10 +125,17 @@ def _assemble(catalogue: Catalogue, config: StimulusConfig) -> Stimuli:
                 views.append(view)
             _check_size(len(views))
     labels = pd.DataFrame(rows, columns=["category", "identity", "view", "view_name", "polar", "azimuth", "split"])
-    pictures = np.stack([view.draw() for view in views])
+
+    def draw() -> np.ndarray:
+        return np.stack([view.draw() for view in views])
+
+    if not any(view.file for view in views):  # the built-in objects take seconds to render, in every process
+        key = digest(labels.to_csv(), config.stimulus_seed, package_and_datasets())
+        return Stimuli(cached_array("pictures", key, "renders", lambda: {"renders": draw()}), labels)
+    pictures = draw()
     contents = {file: digest(file.read_bytes()) for file in {view.file for view in views} if file}
     files = [contents[view.file] for view in views if view.file]
-    return Stimuli(pictures, labels, digest(files, labels.identity.tolist()) if files else "")
+    return Stimuli(pictures, labels, digest(files, labels.identity.tolist()))
 
 
 def _check_size(pictures: int) -> None:
