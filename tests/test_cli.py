@@ -76,7 +76,7 @@ def test_no_model_hub_gets_one_line_and_no_random_weights(tmp_path):
     result = subprocess.run(command, env=os.environ | offline, cwd=tmp_path, capture_output=True, text=True)
     (line,) = result.stderr.splitlines()
     assert result.returncode == 1 and "from the model hub" in line and "--backbone-file" in line
-    assert not list(tmp_path.rglob("*.safetensors"))
+    assert {path.parent.name for path in tmp_path.rglob("*.safetensors")} == {"pictures"}  # no features or weights
 
 
 def test_copying_the_notebooks_never_overwrites_an_edit(tmp_path):
