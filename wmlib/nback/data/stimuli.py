@@ -96,18 +96,29 @@ class Stimuli:
 def load_stimuli(config: StimulusConfig) -> Stimuli:
     if config.is_folder:
         _check_size(config.views)
-        return _assemble(folder_catalogue(Path(config.dataset).expanduser(), config.views, config.up), config)
-    return _assemble(eth80_catalogue(), config) if config.dataset == "eth80" else _rendered(config)
+        return _from_files(folder_catalogue(Path(config.dataset).expanduser(), config.views, config.up), config)
+    return _from_files(eth80_catalogue(), config) if config.dataset == "eth80" else _rendered(config)
 
 
 @lru_cache(maxsize=4)
 def _rendered(config: StimulusConfig) -> Stimuli:
     identities = (config.identities or 2) + config.novel_identities
     _check_size(identities * config.views)
-    return _assemble(rendered_catalogue(identities, config.views, config.stimulus_seed), config)
+    views, labels = _choose_views(rendered_catalogue(identities, config.views, config.stimulus_seed), config)
+    # Rendering takes seconds, which every process would otherwise spend again.
+    key = digest(labels.to_csv(), config.stimulus_seed, package_and_datasets())
+    return Stimuli(cached_array("pictures", key, "renders", lambda: {"renders": _draw(views)}), labels)
 
 
-def _assemble(catalogue: Catalogue, config: StimulusConfig) -> Stimuli:
+def _from_files(catalogue: Catalogue, config: StimulusConfig) -> Stimuli:
+    views, labels = _choose_views(catalogue, config)
+    pictures = _draw(views)
+    contents = {file: digest(file.read_bytes()) for file in {view.file for view in views} if file}
+    files = [contents[view.file] for view in views if view.file]
+    return Stimuli(pictures, labels, digest(files, labels.identity.tolist()))
+
+
+def _choose_views(catalogue: Catalogue, config: StimulusConfig) -> tuple[list[View], pd.DataFrame]:
     for category in config.categories:
         check_choice(f"category of {config.dataset}", category, catalogue)
     categories = config.categories or tuple(catalogue)
@@ -125,17 +136,11 @@ def _assemble(catalogue: Catalogue, config: StimulusConfig) -> Stimuli:
                 views.append(view)
             _check_size(len(views))
     labels = pd.DataFrame(rows, columns=["category", "identity", "view", "view_name", "polar", "azimuth", "split"])
+    return views, labels
 
-    def draw() -> np.ndarray:
-        return np.stack([view.draw() for view in views])
 
-    if not any(view.file for view in views):  # the built-in objects take seconds to render, in every process
-        key = digest(labels.to_csv(), config.stimulus_seed, package_and_datasets())
-        return Stimuli(cached_array("pictures", key, "renders", lambda: {"renders": draw()}), labels)
-    pictures = draw()
-    contents = {file: digest(file.read_bytes()) for file in {view.file for view in views} if file}
-    files = [contents[view.file] for view in views if view.file]
-    return Stimuli(pictures, labels, digest(files, labels.identity.tolist()))
+def _draw(views: list[View]) -> np.ndarray:
+    return np.stack([view.draw() for view in views])
 
 
 def _check_size(pictures: int) -> None:
