@@ -16,7 +16,9 @@ def add_commands(commands: Commands) -> None:
 
 
 def _add_train(jobs: Commands) -> None:
-    parser = add_train(jobs, train, lambda: wmlib.nback.Config, "specified")
+    parser = add_train(
+        jobs, train, lambda: wmlib.nback.Config, "specified, quadrants, scarce"
+    )
     parser.add_argument(
         "--task", type=Path, help="a CSV table of trials to learn in place of N-back"
     )

@@ -37,6 +37,7 @@ from wmlib.nback.presets import experiment, grid, preset
 from wmlib.nback.run import Run, load_run
 from wmlib.nback.shipped import shipped_run
 from wmlib.nback.training import train
+from wmlib.nback.variations import Penalty
 
 __all__ = [
     "FEATURES",
@@ -44,6 +45,7 @@ __all__ = [
     "ChannelGate",
     "Config",
     "NBackModel",
+    "Penalty",
     "Run",
     "Stimuli",
     "Task",

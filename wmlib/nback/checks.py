@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 
@@ -10,16 +11,28 @@ from wmlib.core.errors import WmlibError, check_count
 from wmlib.core.files import check_writable
 from wmlib.nback.config import Config, check_limits
 from wmlib.nback.data.features import check_maps_fit
-from wmlib.nback.data.stimuli import PLACES, picture_labels
-from wmlib.nback.data.trials import Trials
+from wmlib.nback.data.stimuli import BLANK, PLACES, picture_labels
+from wmlib.nback.data.trials import RESPONSES, Trials
 from wmlib.nback.run import Run
 
+Data: TypeAlias = Trials | str | pd.DataFrame | Path  # what a run can be shown
 _RUNS = "give runs from nback.train or nback.load_run"
 
 
-def check_can_train(config: Config, builder: object, out: Path | str | None) -> None:
+def check_can_train(
+    config: Config, builder: object, out: Path | str | None, has_task: bool = False
+) -> None:
     """What would otherwise fail only once the pictures had been drawn or read."""
     check_limits(config)
+    if config.answers != RESPONSES and not has_task:
+        raise WmlibError(
+            "N-back is answered by match or non_match: "
+            "leave out responses, or give a task of your own"
+        )
+    if has_task and (config.matches, config.lures) != (Config.matches, Config.lures):
+        raise WmlibError(
+            "a task of your own sets its own matches and lures: leave those out"
+        )
     if builder is not None and not callable(builder):
         raise WmlibError(
             "model must be a function that builds your own network: "
@@ -73,19 +86,22 @@ def listed_stages(stages: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(map(str, names)))
 
 
-def chosen_trials(run: Run, data: Trials | str, per_task: int = 400) -> Trials:
-    """`data` if it is trials, or else trials that are drawn from the split it names."""
+def chosen_trials(run: Run, data: Data, per_task: int = 400) -> Trials:
+    """`data` if it is trials, or else those of the split or the table that it is."""
     check_run(run)
+    if isinstance(data, pd.DataFrame | Path):
+        return run.trials(per_task=per_task, task=data)
     if isinstance(data, str):
         return run.trials(data, per_task)
     if not isinstance(data, Trials):
         raise WmlibError(
-            f"data is of type {type(data).__name__}: give the name of a split, or "
-            "trials from run.trials(). A table of your own task goes to nback.train"
+            f"data is of type {type(data).__name__}: give the name of a split, "
+            "a table of trials, or trials from run.trials()"
         )
     if data.stimulus.size == 0:
         raise WmlibError("there are no trials: draw some with run.trials()")
-    first = 0 if run.task is None else -1  # only an own task has a blank screen
+    is_from_table = run.task is not None or data.notes is not None
+    first = BLANK if is_from_table else 0  # only a table has a blank screen
     last = len(run.stimuli.labels) - 1
     if data.stimulus.min() < first or data.stimulus.max() > last:
         raise WmlibError(

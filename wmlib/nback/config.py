@@ -2,14 +2,19 @@
 
 import dataclasses
 from dataclasses import dataclass
+from numbers import Real
 from typing import Annotated, Any, NamedTuple
 
 from wmlib.core.errors import WmlibError, check_choice, check_count
+from wmlib.core.tables import heading
+from wmlib.nback.data.lures import USUAL_MATCHES, check_shares
 from wmlib.nback.data.stimuli import StimulusConfig
-from wmlib.nback.data.trials import FEATURES, Task, check_tasks, task_vectors
+from wmlib.nback.data.trials import FEATURES, RESPONSES, Task, check_tasks, task_vectors
 
 MODELS = ("baseline", "channel", "spatial", "blind")
 CELL_NAMES = ("rnn", "gru", "lstm")
+READOUTS = ("average", "quadrants")
+NOISES = ("noise", "memory_noise", "bottleneck")  # the settings that size a noise
 # Single task and feature; single task (one N), multiple features; multiple of both.
 REGIMES = ("STSF", "STMF", "MTMF")
 
@@ -19,7 +24,8 @@ MAX_WHITEN = 2048
 MAX_LENGTH = 100
 MAX_N = 20
 MAX_TRAINING_STEPS = 10_000_000
-MAX_FACTOR = 1000  # for rate_scale, location_weight and noise
+MAX_FACTOR = 1000  # for rate_scale, location_weight and each kind of noise
+MAX_RESPONSES = 100
 MAX_TRIAL_SIZE = 65_536  # see `trial_size`
 MAX_BATCH_SIZE = 64 * MAX_TRIAL_SIZE
 
@@ -99,6 +105,18 @@ class Config(StimulusConfig):
     cell: Annotated[str, "rnn, gru or lstm"] = "gru"
     width: Annotated[int, "Channels after the reduction, and hidden units"] = 256
     gate_dropout: Annotated[float, "Dropout inside the gate's network"] = 0.0
+    readout: Annotated[
+        str, "average (over the map, as specified) or quadrants (a learnt 2×2 sum)"
+    ] = "average"
+
+    # Its capacity
+    memory_noise: Annotated[
+        float, "Noise that is added to the memory at every step, in testing too"
+    ] = 0.0
+    bottleneck: Annotated[
+        float | None,
+        "Cut each channel to one bit before the gate, with this much noise in training",
+    ] = None
 
     # The tasks
     regime: Annotated[
@@ -109,6 +127,16 @@ class Config(StimulusConfig):
     ] = None
     feature: Annotated[str, "For STSF: location, identity or category"] = "location"
     length: Annotated[int, "Images in a trial"] = 6
+    matches: Annotated[
+        float, "Share of the steps that ask for an answer which are matches"
+    ] = USUAL_MATCHES
+    lures: Annotated[
+        float | None,
+        "Share of them that match one step too near or too far. By default, by chance",
+    ] = None
+    responses: Annotated[
+        tuple[str, ...], "The answers of a task of your own, beside no action"
+    ] = RESPONSES[1:]
 
     # Training
     recipe: Annotated[str, "muon or adamw"] = "muon"
@@ -138,12 +166,16 @@ class Config(StimulusConfig):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self._check_responses()
         self._check_network()
         self._check_tasks()
         self._check_training()
         self._check_controls()
         # Equal settings are spelt alike, so that they find the same run in the cache.
-        object.__setattr__(self, "noise", float(self.noise))
+        for name in *NOISES, "matches", "lures":
+            if getattr(self, name) is not None:
+                object.__setattr__(self, name, float(getattr(self, name)))
+        object.__setattr__(self, "responses", tuple(map(str, self.responses)))
         if self.backbone_file is not None:
             object.__setattr__(self, "backbone_file", str(self.backbone_file))
 
@@ -163,11 +195,21 @@ class Config(StimulusConfig):
     def recipe_name(self) -> str:
         """The recipe with its controls, so no table takes a control for a seed."""
         words = [self.recipe]
-        for control in "noise", "whiten", "criterion":
-            value = getattr(self, control)
-            if value:
-                words.append(f"{control} {value:g}")
+        if self.readout != Config.readout:
+            words.append(self.readout)
+        for name in (
+            *("bottleneck", "memory_noise", "matches", "lures"),
+            *("noise", "whiten", "criterion"),
+        ):
+            value = getattr(self, name)
+            if value != getattr(Config, name):
+                words.append(f"{name} {value:g}")
         return " + ".join(words)
+
+    @property
+    def answers(self) -> tuple[str, ...]:
+        """What each of the network's logits stands for."""
+        return RESPONSES[0], *self.responses
 
     @property
     def tasks(self) -> tuple[Task, ...]:
@@ -196,6 +238,11 @@ class Config(StimulusConfig):
     def _check_network(self) -> None:
         check_choice("model", self.model, MODELS)
         check_choice("cell", self.cell, CELL_NAMES)
+        check_choice("readout", self.readout, READOUTS)
+        if self.model == "spatial" and self.readout != "average":
+            raise WmlibError(
+                "spatial attention is a readout of its own: set readout to average"
+            )
         check_count("width", self.width)
         if not 0 <= self.gate_dropout < 1:
             raise WmlibError(
@@ -212,6 +259,17 @@ class Config(StimulusConfig):
                 "set regime to STSF"
             )
         check_tasks([Task(self.feature, self.largest_n)], self.length)
+        check_shares(self.matches, self.lures)
+
+    def _check_responses(self) -> None:
+        is_list = isinstance(self.responses, list | tuple)
+        names = [heading(name) for name in self.answers] if is_list else []
+        if len(names) < 2 or len(set(names)) < len(names) or not all(names):
+            raise WmlibError(
+                f"responses is {self.responses!r}: give a list of different names, "
+                'such as ["left", "right"], and leave out no_action'
+            )
+        check_count("the number of responses", len(self.responses), most=MAX_RESPONSES)
 
     def _check_training(self) -> None:
         check_choice("recipe", self.recipe, RECIPES)
@@ -222,8 +280,12 @@ class Config(StimulusConfig):
             raise WmlibError(f"rate_scale is {self.rate_scale}: give a number above 0")
 
     def _check_controls(self) -> None:
-        if not self.noise >= 0:
-            raise WmlibError(f"noise is {self.noise}: give a number of 0 or more")
+        for name in NOISES:
+            size = getattr(self, name)
+            if name == "bottleneck" and size is None:
+                continue
+            if isinstance(size, bool) or not (isinstance(size, Real) and size >= 0):
+                raise WmlibError(f"{name} is {size}: give a number of 0 or more")
         check_count("whiten", self.whiten, least=0)
         if self.criterion is not None and not 0 < self.criterion <= 1:
             raise WmlibError(
@@ -241,6 +303,7 @@ def check_limits(config: Config) -> None:
     check_batch_fits(config.batch, config.length, config.width)
     check_count("whiten", config.whiten, least=0, most=MAX_WHITEN)
     check_count("location_weight", config.location_weight, most=MAX_FACTOR)
-    for name, factor in ("rate_scale", config.rate_scale), ("noise", config.noise):
+    for name in "rate_scale", *NOISES:
+        factor = getattr(config, name) or 0
         if factor > MAX_FACTOR:
             raise WmlibError(f"{name} is {factor}: give a number up to {MAX_FACTOR:,}")

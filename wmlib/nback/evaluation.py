@@ -1,7 +1,7 @@
 """Showing trials to a trained network: what it answers, and what its stages hold."""
 
-from collections.abc import Iterable
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from weakref import WeakKeyDictionary
 
@@ -10,13 +10,16 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from wmlib.core.errors import WmlibError
+from wmlib.core.device import seed_torch
+from wmlib.core.errors import WmlibError, check_count
 from wmlib.core.stages import capture
-from wmlib.nback.checks import chosen_trials, listed_runs, listed_stages
+from wmlib.nback.checks import Data, chosen_trials, listed_runs, listed_stages
 from wmlib.nback.config import trial_size
 from wmlib.nback.data.batches import as_batch
 from wmlib.nback.data.memory import allocate
+from wmlib.nback.data.stimuli import BLANK
 from wmlib.nback.data.trials import FEATURES, Trials
+from wmlib.nback.fast_paths.cached import cached_features
 from wmlib.nback.model import NBackModel
 from wmlib.nback.run import Run
 from wmlib.probes import Recording
@@ -26,22 +29,29 @@ _PASS_SIZE = 2**23  # the sum of its trials' sizes, so that long or wide ones fi
 _LAST_FEATURES: WeakKeyDictionary[Run, Tensor] = WeakKeyDictionary()
 
 
-def evaluate(run: Run, data: Trials | str = "novel_view") -> pd.DataFrame:
+def evaluate(
+    run: Run, data: Data = "novel_view", seed: int | None = None
+) -> pd.DataFrame:
     """Score a run on each trial.
 
     Parameters
     ----------
     run : Run
         From `train` or `load_run`.
-    data : Trials or str
+    data : Trials, str, DataFrame or Path
         Trials, or the split from which 400 are drawn for each task: "train",
-        "validation", "novel_view" or "novel_identity".
+        "validation", "novel_view" or "novel_identity". A table of trials, as `train`
+        takes, is shown with novel views.
+    seed : int, optional
+        For any noise inside the network. Without it, `memory_noise` is drawn from seed
+        0, and a cell of your own draws afresh at every call.
 
     Returns
     -------
     DataFrame
         A row for each trial: the run's tags, `trial`, `feature`, `n`, `split` and
         `accuracy`. Only the steps that ask for an answer count, so chance is a half.
+        A table's other columns are kept, if they hold throughout a trial.
 
     Examples
     --------
@@ -51,7 +61,7 @@ def evaluate(run: Run, data: Trials | str = "novel_view") -> pd.DataFrame:
     {'category': 1200, 'identity': 1200, 'location': 1200}
     """
     trials = chosen_trials(run, data)
-    answers = activations(run, trials, ["logits"])["logits"].argmax(-1)
+    answers = activations(run, trials, ["logits"], seed)["logits"].argmax(-1)
     needs_answer = trials.response > 0
     is_right = (answers == trials.response) & needs_answer
     accuracy = is_right.sum(axis=1) / needs_answer.sum(axis=1)
@@ -99,8 +109,9 @@ def accuracy_table(runs: Iterable[Run], per_task: int = 400) -> pd.DataFrame:
 
 def record(
     run: Run,
-    data: Trials | str = "novel_view",
+    data: Data = "novel_view",
     stages: Iterable[str] = ("cnn_features", "gated_features", "hidden_seq"),
+    seed: int | None = None,
 ) -> Recording:
     """The activity of some stages on some trials, with what each step showed.
 
@@ -108,18 +119,21 @@ def record(
     ----------
     run : Run
         From `train` or `load_run`.
-    data : Trials or str
-        Trials, or the split from which 400 are drawn for each task.
+    data : Trials, str, DataFrame or Path
+        Trials, a table of them, or the split from which 400 are drawn for each task.
     stages : iterable of str
         Names of the model's submodules, from `cnn_features` on. The `cell`, and any
         stage inside it, gives its output at every step.
+    seed : int, optional
+        For any noise inside the network, as in `evaluate`.
 
     Returns
     -------
     probes.Recording
         `recording[stage]` is an array with trials first, and then steps if the stage
         has them. `recording.labels` has a row for each trial and step. Where the
-        screen is blank, the labels of the stimulus are missing.
+        screen is blank, the labels of the stimulus are missing. A table's other
+        columns are kept.
 
     Examples
     --------
@@ -130,7 +144,7 @@ def record(
     ((18, 6, 16), 108)
     """
     trials = chosen_trials(run, data)
-    activity = activations(run, trials, listed_stages(stages))
+    activity = activations(run, trials, listed_stages(stages), seed)
     return Recording(activity, _step_labels(trials, run.stimuli.labels))
 
 
@@ -141,7 +155,10 @@ def _step_labels(trials: Trials, stimulus_labels: pd.DataFrame) -> pd.DataFrame:
     asked = tasks.loc[trial].reset_index().assign(step=step)
     known = stimulus_labels[[*FEATURES, "view", "split"]]
     shown = known.reindex(trials.stimulus.ravel()).reset_index()
-    return pd.concat([asked, shown], axis=1).assign(response=trials.response.ravel())
+    labels = pd.concat([asked, shown], axis=1).assign(response=trials.response.ravel())
+    if trials.notes is None:
+        return labels
+    return labels.join(trials.notes.drop(columns=labels.columns, errors="ignore"))
 
 
 def trials_a_pass(run: Run, length: int) -> int:
@@ -150,9 +167,35 @@ def trials_a_pass(run: Run, length: int) -> int:
     return max(1, min(_TRIALS_A_PASS, _PASS_SIZE // trial_size(length, width)))
 
 
-def activations(run: Run, trials: Trials, stages: list[str]) -> dict[str, np.ndarray]:
+def activations(
+    run: Run, trials: Trials, stages: list[str], seed: int | None = None
+) -> dict[str, np.ndarray]:
     """`record`'s arrays, without the labels."""
     features = _features(run)
+    if run.task is None and (trials.stimulus == BLANK).any():  # it never saw one
+        with_blank = cached_features(run.model, run.stimuli, blank=True)
+        features = with_blank.to(features.device)
+    if seed is None and run.config.memory_noise:
+        seed = 0
+    with _seeded(seed, features.device):
+        return _in_passes(run, trials, features, stages)
+
+
+@contextmanager
+def _seeded(seed: int | None, device: torch.device) -> Iterator[None]:
+    """Torch's random numbers follow the seed inside, and go on unchanged after."""
+    if seed is None:
+        yield
+        return
+    check_count("seed", seed, least=0)
+    with torch.random.fork_rng([device] if device.type == "cuda" else []):
+        seed_torch(seed)
+        yield
+
+
+def _in_passes(
+    run: Run, trials: Trials, features: Tensor, stages: list[str]
+) -> dict[str, np.ndarray]:
     batch = as_batch(trials, run.config.tasks).to(features.device)
     count, length = batch.stimulus.shape
     size = trials_a_pass(run, length)
@@ -195,7 +238,7 @@ def _by_trial(stage: str, outputs: list[Tensor], shape: torch.Size) -> Tensor:
     trials, steps = shape
     part = stage.split(".")[0]
     # From the cache, the reduction sees each stimulus once, and not each trial.
-    if part == "reduce" or not outputs or len(outputs[0]) != trials:
+    if part in ("reduce", "readout") or not outputs or len(outputs[0]) != trials:
         raise WmlibError(
             f"the stage {stage} has no output for each trial when features come from "
             "the cache: record cnn_features or a later stage, or pass images through "

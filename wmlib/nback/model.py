@@ -33,13 +33,14 @@ from wmlib.core.errors import WmlibError
 from wmlib.core.stages import Stage
 from wmlib.nback.config import Config
 from wmlib.nback.fast_paths.cached import features_from_cache
+from wmlib.nback.variations import Bottleneck, QuadrantReadout, quadrant_means
 
 # A tensor's type names its axes. A batch is a number of trials.
 Images = Float[Tensor, "batch time 3 height breadth"]
 TaskVector = Float[Tensor, "batch task"]
 Maps = Float[Tensor, "batch time width rows columns"]
 Features = Float[Tensor, "batch time width"]
-Logits = Float[Tensor, "batch time 3"]
+Logits = Float[Tensor, "batch time answers"]
 Input = Float[Tensor, "batch inputs"]  # one step of `rnn_input`
 Hidden = Float[Tensor, "batch width"]  # one step of `hidden_seq`
 
@@ -61,6 +62,8 @@ class NBackModel(nn.Module):
         Attention to places, in place of the plain average over the map.
     backbone : FrozenBackbone, optional
         The pretrained image network, which is never trained. By default ResNet50.
+    answers : int
+        How many there are to choose from, with "no action".
     """
 
     def __init__(
@@ -71,6 +74,7 @@ class NBackModel(nn.Module):
         cell: nn.Module | None = None,
         spatial: "SpatialAttention | None" = None,
         backbone: FrozenBackbone | None = None,
+        answers: int = 3,
     ) -> None:
         super().__init__()
         self.backbone = FrozenBackbone() if backbone is None else backbone
@@ -78,7 +82,10 @@ class NBackModel(nn.Module):
         self.spatial = spatial
         self.gate = gate
         self.cell = GRUCell(width + task_size, width) if cell is None else cell
-        self.classifier = nn.Linear(width, 3)  # no action, non-match, match
+        self.classifier = nn.Linear(width, answers)  # no action, non-match, match
+        # Two variations, in `variations.py`. `build_model` adds them if asked.
+        self.readout: QuadrantReadout | None = None
+        self.bottleneck: Bottleneck | None = None
 
         self.images = Stage()
         self.task_vector = Stage()
@@ -100,7 +107,10 @@ class NBackModel(nn.Module):
         resnet_out = self.resnet_out(self.backbone(images.flatten(0, 1)))
         channels_last = resnet_out.movedim(1, -1)  # where a linear layer wants them
         reduced = self.reduced(self.reduce(channels_last).movedim(-1, 1))
-        pooled = self.pooled(reduced.mean((-2, -1)))
+        if self.readout is None:
+            pooled = self.pooled(reduced.mean((-2, -1)))
+        else:
+            pooled = self.pooled(self.readout(quadrant_means(reduced)))
         features = self.cnn_features(pooled.unflatten(0, (batch, time)))
         if self.spatial is not None:  # its weighted average replaces the plain one
             features = self.spatial(reduced.unflatten(0, (batch, time)), task)
@@ -108,6 +118,8 @@ class NBackModel(nn.Module):
 
     def respond(self, features: Features, task: TaskVector) -> Logits:
         """Gate what was seen, remember it step by step, and score the answers."""
+        if self.bottleneck is not None:
+            features = self.bottleneck(features)
         if self.gate is not None:
             features = self.gate(features, task)
         features = self.gated_features(features)
@@ -240,13 +252,17 @@ class SpatialAttention(nn.Module):
 
 
 class Cell(nn.Module):
-    """What the cells share: a linear map of the input x, and one of the memory h."""
+    """What the cells share: a linear map of the input x, and one of the memory h.
+
+    With `noise`, what is stored is disturbed at every step, so memory is scarce.
+    """
 
     blocks: int  # how many vectors of `width` numbers each map gives, side by side
 
-    def __init__(self, inputs: int, width: int) -> None:
+    def __init__(self, inputs: int, width: int, noise: float = 0.0) -> None:
         super().__init__()
         self.width = width
+        self.noise = noise
         self.from_input = nn.Linear(inputs, self.blocks * width)
         self.from_state = nn.Linear(width, self.blocks * width)
         bound = width**-0.5
@@ -256,6 +272,9 @@ class Cell(nn.Module):
     def empty_memory(self, x: Input) -> Hidden:
         return x.new_zeros(len(x), self.width)
 
+    def stored(self, memory: Hidden) -> Hidden:
+        return memory + self.noise * torch.randn_like(memory) if self.noise else memory
+
 
 class VanillaCell(Cell):
     """The plain RNN, which rewrites all of its memory at every step."""
@@ -264,7 +283,7 @@ class VanillaCell(Cell):
 
     def forward(self, x: Input, state: Hidden | None) -> tuple[Hidden, Hidden]:
         h = self.empty_memory(x) if state is None else state
-        h = torch.tanh(self.from_input(x) + self.from_state(h))
+        h = self.stored(torch.tanh(self.from_input(x) + self.from_state(h)))
         return h, h
 
 
@@ -281,6 +300,7 @@ class GRUCell(Cell):
         update = torch.sigmoid(x_update + h_update)  # how much of it to keep
         candidate = torch.tanh(x_new + reset * h_new)
         h = candidate + update * (h - candidate)  # update·h + (1 − update)·candidate
+        h = self.stored(h)
         return h, h
 
 
@@ -297,7 +317,7 @@ class LSTMCell(Cell):
         h, c = state
         drive = self.from_input(x) + self.from_state(h)
         write, keep, candidate, show = drive.chunk(4, dim=-1)
-        c = keep.sigmoid() * c + write.sigmoid() * candidate.tanh()
+        c = self.stored(keep.sigmoid() * c + write.sigmoid() * candidate.tanh())
         h = show.sigmoid() * c.tanh()
         return h, (h, c)
 
@@ -335,10 +355,21 @@ def build_model(
     if gate is None and config.model == "blind":
         gate = BlindGate(task_size, width, config.gate_dropout)
     if cell is None:
-        cell = CELLS[config.cell](width + task_size, width)
+        cell = CELLS[config.cell](width + task_size, width, config.memory_noise)
+    elif config.memory_noise:
+        raise WmlibError(
+            "memory_noise cannot reach the state of a cell of your own: "
+            "set it to 0, and add noise in the cell with torch.randn_like"
+        )
     spatial = SpatialAttention(task_size, width) if config.model == "spatial" else None
     backbone = FrozenBackbone(config.backbone, config.backbone_file)
-    return NBackModel(task_size, width, gate, cell, spatial, backbone)
+    answers = len(config.answers)
+    model = NBackModel(task_size, width, gate, cell, spatial, backbone, answers)
+    if config.readout == "quadrants":
+        model.readout = QuadrantReadout(width)
+    if config.bottleneck is not None:
+        model.bottleneck = Bottleneck(config.bottleneck)
+    return model
 
 
 # Two controls, which are no part of the specification. Each tests another explanation

@@ -6,8 +6,11 @@ from typing import Any
 from wmlib.core.errors import check_choice
 from wmlib.core.settings import get_profile
 from wmlib.nback.config import CELL_NAMES, RECIPES, Config
+from wmlib.nback.data.stimuli import BUILT_IN
 from wmlib.nback.data.trials import FEATURES
 
+# With a readout that sees location, the nine tasks can be trained in equal shares.
+_QUADRANTS = Config(regime="MTMF", width=128, readout="quadrants", location_weight=1)
 PRESETS = {
     "specified": Config(),
     "smoke": Config(
@@ -20,6 +23,8 @@ PRESETS = {
     ),
     "laptop": Config(regime="MTMF", width=128),
     "paper": Config(regime="MTMF"),
+    "quadrants": _QUADRANTS,
+    "scarce": _QUADRANTS.replace(bottleneck=1),
 }
 # The pairs of a dataset and a recipe that each profile's notebooks report.
 _CONDITIONS = {
@@ -38,7 +43,9 @@ def preset(name: str | None = None, **changes: Any) -> Config:
     ----------
     name : str, optional
         "specified" is the specification's model. "smoke", "laptop" and "paper" are
-        the profiles' sizes. By default it is `WMLIB_PROFILE`, or else "laptop".
+        the profiles' sizes. "quadrants" is "laptop" with the 2×2 readout and the tasks
+        in equal shares, and "scarce" adds the bottleneck at which the gate gains most.
+        By default it is `WMLIB_PROFILE`, or else "laptop".
     **changes : optional
         Any settings of `Config`.
 
@@ -55,7 +62,7 @@ def preset(name: str | None = None, **changes: Any) -> Config:
     """
     name = name or get_profile().name
     check_choice("preset", name, list(PRESETS))
-    if changes.get("dataset", "renders") != "renders":
+    if changes.get("dataset", "renders") not in BUILT_IN:
         changes.setdefault("categories", ())  # a preset's are built-in ones
     return PRESETS[name].replace(**changes)
 

@@ -1,5 +1,6 @@
 """A trained network, with what it was trained on."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -16,10 +17,10 @@ from wmlib.core.runs import TaggedRun, load_arrays, load_history, load_weights, 
 from wmlib.nback.builders import Builder, build_network, initial_model
 from wmlib.nback.config import Config
 from wmlib.nback.data.batches import TrialSource
-from wmlib.nback.data.features import load_features
-from wmlib.nback.data.own_task import OwnTask
+from wmlib.nback.data.own_task import OwnSampler, OwnTask, TaskSource, read_test
 from wmlib.nback.data.stimuli import Stimuli, StimulusConfig, load_stimuli
 from wmlib.nback.data.trials import Trials
+from wmlib.nback.fast_paths.cached import cached_features
 from wmlib.nback.model import CELLS, NBackModel
 
 # It stands where a training seed would, so evaluation never repeats a training batch.
@@ -119,23 +120,41 @@ class Run(TaggedRun):
         return int(is_ever_blank.argmin())
 
     def trials(
-        self, split: str = "novel_view", per_task: int = 400, seed: int = 0
+        self,
+        split: str = "novel_view",
+        per_task: int = 400,
+        seed: int = 0,
+        task: TaskSource | None = None,
     ) -> Trials:
-        """Seeded trials of its tasks. Every model gets the same, so results pair up."""
-        source = TrialSource(self.stimuli, self.config.tasks, self.length, self.task)
+        """Seeded trials of its tasks. Every model gets the same, so results pair up.
+
+        `task` is another table of trials, as `train` takes. All of them are shown
+        equally often, and at least once, and the results keep its other columns.
+        """
+        if task is not None:
+            return self._trials_of(task, split, per_task, seed)
+        tasks, shares = self.config.tasks, (self.config.matches, self.config.lures)
+        source = TrialSource(self.stimuli, tasks, self.length, self.task, *shares)
         sampler = source.sampler(split)
         most = MAX_STEPS_SHOWN // (len(sampler.tasks) * self.length)
         check_count("the number of trials for each task", per_task, most=most)
         return sampler.draw(per_task * len(sampler.tasks), (_EVALUATION_SEED, seed))
 
+    def _trials_of(
+        self, source: TaskSource, split: str, per_task: int, seed: int
+    ) -> Trials:
+        cues = self.config.tasks
+        task, notes = read_test(source, self.stimuli, cues, self.config.answers)
+        sampler = OwnSampler(self.stimuli, task, cues, cues, split)
+        count, length = task.response.shape
+        most = MAX_STEPS_SHOWN // (len(sampler.tasks) * length)
+        check_count("the number of trials for each task", per_task, most=most)
+        repeats = math.ceil(per_task * len(sampler.tasks) / count)
+        return sampler.each(repeats, notes, (_EVALUATION_SEED, seed))
+
     def features(self) -> torch.Tensor:
         """The backbone's output for every stimulus, as `model.from_cache` takes it."""
-        features = load_features(
-            self.stimuli,
-            self.model.backbone,
-            maps=self.model.spatial is not None,
-            blank=self.task is not None,
-        )
+        features = cached_features(self.model, self.stimuli, self.task is not None)
         return features.to(self.model.reduce.mean.device)
 
     def untrained(self) -> "Run":

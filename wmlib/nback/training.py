@@ -16,6 +16,7 @@ The result is a *run*: a folder with the settings, the weights and the history.
 
 import dataclasses
 from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 import pandas as pd
@@ -38,9 +39,14 @@ from wmlib.nback.data.features import load_features
 from wmlib.nback.data.own_task import OwnTask, TaskSource, read_task
 from wmlib.nback.data.stimuli import Stimuli, load_stimuli
 from wmlib.nback.data.trials import FEATURES as TASK_FEATURES
+from wmlib.nback.fast_paths.cached import cached_features
 from wmlib.nback.model import NBackModel
 from wmlib.nback.presets import preset
 from wmlib.nback.run import Run, load_run
+from wmlib.nback.variations import penalties
+
+# At their defaults these settings change nothing, so a run's key leaves them out.
+_OPTIONAL = ("readout", "memory_noise", "bottleneck", "matches", "lures", "responses")
 
 
 def train(
@@ -83,7 +89,7 @@ def train(
     if not isinstance(config, Config):
         config = preset(config)
     seeds = check_seeds(seeds)
-    check_can_train(config, model, out)
+    check_can_train(config, model, out, has_task=task is not None)
 
     data = load_data(config, task)
     name = run_name(config, is_own=model is not None)
@@ -108,8 +114,9 @@ def load_data(config: Config, task: TaskSource | None = None) -> TrialSource:
     tasks = config.tasks
     stimuli = load_stimuli(config.stimuli)
     if task is None:
-        return TrialSource(stimuli, tasks, config.length)
-    own_task = read_task(task, stimuli, tasks)
+        shares = config.matches, config.lures
+        return TrialSource(stimuli, tasks, config.length, None, *shares)
+    own_task = read_task(task, stimuli, tasks, config.answers)
     length = own_task.response.shape[1]
     check_batch_fits(config.batch, length, config.width)
     return TrialSource(stimuli, tasks, length, own_task)
@@ -126,26 +133,22 @@ def fit_network(
     device = pick_device()
     standardise(network, data.stimuli)
     network.to(device)
-    features = load_features(
-        data.stimuli,
-        network.backbone,
-        maps=network.spatial is not None,  # it needs each place, and not the average
-        blank=data.own_task is not None,  # which may show an empty screen
-    ).to(device)
+    may_be_blank = data.own_task is not None
+    features = cached_features(network, data.stimuli, may_be_blank).to(device)
     validation = data.validation_batch().to(device)
 
     def loss(
         network: NBackModel, stimulus: Tensor, task_vector: Tensor, response: Tensor
     ) -> Tensor:
+        noisy: AbstractContextManager[None] = nullcontext()
         if config.noise:
             # A control: noise after the gate, by which the task weights each channel.
             # It needs no seed of its own, since `fit` seeds torch at every step.
-            with intervene(network, "gated_features", noise=config.noise, seed=None):
-                logits = network.from_cache(features, stimulus, task_vector)
-        else:
+            noisy = intervene(network, "gated_features", noise=config.noise, seed=None)
+        with noisy, penalties(network) as costs:  # of a gate or a cell of your own
             logits = network.from_cache(features, stimulus, task_vector)
         # Every step of every trial counts alike.
-        return cross_entropy(logits.flatten(0, 1), response.flatten())
+        return cross_entropy(logits.flatten(0, 1), response.flatten()) + sum(costs)
 
     def validate() -> dict[str, float]:
         logits = network.from_cache(features, validation.stimulus, validation.task)
@@ -254,6 +257,9 @@ def run_key(config: Config, stimuli: Stimuli, own_task: OwnTask | None = None) -
     """A hash of all that decides the result, so the same request finds the same run."""
     # Pictures and weights count by their content, and not by where they are kept.
     settings = config.explicit() | {"dataset": stimuli.digest, "backbone_file": None}
+    for name in _OPTIONAL:
+        if settings[name] == getattr(Config, name):
+            del settings[name]
     weights = backbone_key(config.backbone, config.backbone_file)
     recipe = dataclasses.asdict(RECIPES[config.recipe])
     task_arrays = own_task.arrays().values() if own_task else ()

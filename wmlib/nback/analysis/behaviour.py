@@ -1,41 +1,53 @@
 """Behaviour in the terms of signal detection: hits, false alarms, d′ and lures."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scipy.stats import norm
 
-from wmlib.nback.checks import chosen_trials, listed_runs
-from wmlib.nback.data.trials import RESPONSES, Trials
+from wmlib.core.errors import check_choice
+from wmlib.core.tables import Table
+from wmlib.nback.checks import Data, chosen_trials, listed_runs
+from wmlib.nback.data.answers import read_answers
 from wmlib.nback.evaluation import record
 from wmlib.nback.run import Run
 
-_NO_ACTION = RESPONSES.index("no_action")
-_NON_MATCH = RESPONSES.index("non_match")
-_MATCH = RESPONSES.index("match")
 # For each task, a property that says nothing about its answer.
 _UNRELATED = {"location": "category", "identity": "location", "category": "location"}
 
 
 def behaviour_table(
-    runs: Iterable[Run], data: Trials | str = "novel_view", per_task: int = 400
+    runs: Iterable[Run] | Table,
+    data: Data = "novel_view",
+    per_task: int = 400,
+    by: Sequence[str] = (),
+    seed: int | None = None,
 ) -> pd.DataFrame:
-    """Each run's answers in each task, scored as a person's would be.
+    """The answers of networks or of people, scored in the same way.
 
     Parameters
     ----------
-    runs : iterable of Run
-        From `train` or `load_run`.
-    data : Trials or str
-        Trials, or the split from which they are drawn.
+    runs : iterable of Run, DataFrame or path
+        From `train` or `load_run`. Or a table of anyone's answers, with a row for each
+        step: its `truth` (match, non_match or lure), and the `answer` or whether it
+        was `correct`. docs/bench.md has the other forms.
+    data : Trials, str, DataFrame or Path
+        For runs: trials, a table of them, or the split from which they are drawn.
     per_task : int
         How many to draw for each task.
+    by : sequence of str
+        Columns whose values get rows of their own. Runs are always told apart by
+        task and N. A table of answers is by default split by any of `group`,
+        `subject`, `participant`, `task` and `n` that it has.
+    seed : int, optional
+        For any noise inside the networks, as in `evaluate`.
 
     Returns
     -------
     DataFrame
-        A row for each run and task, with its `accuracy` and these columns.
+        A row for each run and task, or for each group, with `accuracy` and these.
 
         hits, false_alarms
             The shares of match and of non-match steps that were answered "match".
@@ -44,46 +56,80 @@ def behaviour_table(
         d_prime, criterion
             Sensitivity and bias, by Hautus's (1995) log-linear rule, which keeps a
             perfect score finite.
-        lure_n_minus_1, lure_n_plus_1, no_lure
-            False alarms where the item N − 1 back matches, or N + 1 back, or neither.
+        lure, no_lure
+            False alarms where the item N − 1 or N + 1 back matches, and elsewhere.
+        lure_n_minus_1, lure_n_plus_1
+            For runs, the two kinds of lure apart.
         unrelated_matches, unrelated_differs, interference
-            False alarms where an unrelated property (category in the location task,
-            and else location) matches N back or differs, and their difference.
+            For runs, false alarms where an unrelated property (category in the location
+            task, and else location) matches N back or differs, and their difference.
 
-        The last six are missing for an own task that does not compare N back.
+        The last seven are missing for an own task that does not compare N back.
 
     Examples
     --------
+    >>> import pandas as pd
     >>> from wmlib import nback
     >>> table = nback.behaviour_table(nback.train("smoke"), per_task=20)
     >>> table[["task", "n", "hits", "false_alarms", "d_prime"]].shape
     (9, 5)
+    >>> truth, correct = ["match", "match", "lure", "non_match"], [1, 0, 0, 1]
+    >>> person = pd.DataFrame({"truth": truth, "correct": correct})
+    >>> nback.behaviour_table(person)[["hits", "lure", "no_lure"]].values.tolist()
+    [[0.5, 1.0, 0.0]]
     """
+    by = [by] if isinstance(by, str) else list(by)
+    if isinstance(runs, pd.DataFrame | Path | str):
+        steps, by = read_answers(runs, by)
+        rows = [
+            names | _detection(own) | _lures(own, own.is_lure)
+            for names, own in _groups(steps, by)
+        ]
+        return pd.DataFrame(rows)
+
     tables = []
     for run in listed_runs(runs):
-        recording = record(run, chosen_trials(run, data, per_task), ["logits"])
-        answers = recording["logits"].argmax(-1).ravel()
-        all_steps = recording.labels.assign(answer=answers)
-        rows = [
-            {"n": n, "task": task} | _detection(steps) | _temptations(steps, task, n)
-            for (task, n), steps in all_steps.groupby(["task", "n"])
-        ]
+        steps = _answered_steps(run, chosen_trials(run, data, per_task), seed)
+        for name in by:
+            check_choice("column", name, list(map(str, steps.columns)))
+        rows = []
+        for (task, n), in_task in steps.groupby(["task", "n"]):
+            marked = _with_temptations(in_task, task, n)
+            for names, own in _groups(marked, by):
+                scores = _detection(own) | _temptations(own)
+                rows.append({"n": n, "task": task} | names | scores)
         tables.append(run.tagged(pd.DataFrame(rows)))
     return pd.concat(tables, ignore_index=True)
 
 
+def _answered_steps(run: Run, trials: Data, seed: int | None) -> pd.DataFrame:
+    """A row for each trial and step, with the `truth` and the `answer` by name."""
+    recording = record(run, trials, ["logits"], seed)
+    names = np.array(run.config.answers)
+    answers = recording["logits"].argmax(-1).ravel()
+    labels = recording.labels
+    return labels.assign(truth=names[labels.response], answer=names[answers])
+
+
+def _groups(steps: pd.DataFrame, by: list[str]) -> Iterator[tuple[dict, pd.DataFrame]]:
+    """Each group's values of `by`, and those of its steps that ask for an answer."""
+    scored = steps[steps.truth != "no_action"]
+    groups = scored.groupby(by, dropna=False) if by else [((), scored)]
+    for values, own in groups:
+        yield dict(zip(by, values, strict=True)), own
+
+
 def _detection(steps: pd.DataFrame) -> dict[str, float]:
-    scored = steps[steps.response > _NO_ACTION]
-    said_match = scored.answer == _MATCH
-    hits = said_match[scored.response == _MATCH]
-    false_alarms = said_match[scored.response == _NON_MATCH]
+    said_match = steps.answer == "match"
+    hits = said_match[steps.truth == "match"]
+    false_alarms = said_match[steps.truth == "non_match"]
     z_hits = _z_score(hits)
     z_false_alarms = _z_score(false_alarms)
     return {
-        "accuracy": (scored.answer == scored.response).mean(),
+        "accuracy": (steps.answer == steps.truth).mean(),
         "hits": hits.mean(),
         "false_alarms": false_alarms.mean(),
-        "omissions": (scored.answer == _NO_ACTION).mean(),
+        "omissions": (steps.answer == "no_action").mean(),
         "d_prime": z_hits - z_false_alarms,
         "criterion": -(z_hits + z_false_alarms) / 2,
     }
@@ -96,29 +142,45 @@ def _z_score(said_match: pd.Series) -> float:
     return norm.ppf((said_match.sum() + 0.5) / (len(said_match) + 1))
 
 
-def _temptations(steps: pd.DataFrame, task: str, n: int) -> dict[str, float]:
-    """The rates of false alarms on steps where something else matches."""
+def _with_temptations(steps: pd.DataFrame, task: str, n: int) -> pd.DataFrame:
+    """One task's steps, marked where something else than the N-back item matches."""
 
     def repeats(feature: str, back: int) -> pd.Series:
         if back == 0:  # in a 1-back task, no item lies nearer
             return pd.Series(False, steps.index)
         return steps[feature] == steps.groupby("trial")[feature].shift(back)
 
-    follows_the_rule = repeats(task, n) == (steps.response == _MATCH)
-    compares_n_back = follows_the_rule[steps.response > _NO_ACTION].all()
-    is_non_match = (steps.response == _NON_MATCH) & compares_n_back
+    follows_the_rule = repeats(task, n) == (steps.truth == "match")
+    return steps.assign(
+        _is_n_back=follows_the_rule[steps.truth != "no_action"].all(),
+        _nearer=repeats(task, n - 1),
+        _further=repeats(task, n + 1),
+        _unrelated=repeats(_UNRELATED[task], n),
+    )
 
-    def false_alarms(where: pd.Series) -> float:
-        return (steps.answer[is_non_match & where] == _MATCH).mean()
 
-    nearer = repeats(task, n - 1)
-    further = repeats(task, n + 1)
-    unrelated = repeats(_UNRELATED[task], n)
+def _temptations(marked: pd.DataFrame) -> dict[str, float]:
+    steps = marked[marked._is_n_back]
+    either = _lures(steps, steps._nearer | steps._further)
+    unrelated_matches = _false_alarms(steps[steps._unrelated])
+    unrelated_differs = _false_alarms(steps[~steps._unrelated])
     return {
-        "lure_n_minus_1": false_alarms(nearer),
-        "lure_n_plus_1": false_alarms(further),
-        "no_lure": false_alarms(~(nearer | further)),
-        "unrelated_matches": false_alarms(unrelated),
-        "unrelated_differs": false_alarms(~unrelated),
-        "interference": false_alarms(unrelated) - false_alarms(~unrelated),
+        "lure_n_minus_1": _false_alarms(steps[steps._nearer]),
+        "lure_n_plus_1": _false_alarms(steps[steps._further]),
+        "no_lure": either["no_lure"],
+        "unrelated_matches": unrelated_matches,
+        "unrelated_differs": unrelated_differs,
+        "interference": unrelated_matches - unrelated_differs,
+        "lure": either["lure"],
     }
+
+
+def _lures(steps: pd.DataFrame, is_lure: pd.Series) -> dict[str, float]:
+    return {
+        "lure": _false_alarms(steps[is_lure]),
+        "no_lure": _false_alarms(steps[~is_lure]),
+    }
+
+
+def _false_alarms(steps: pd.DataFrame) -> float:
+    return (steps.answer[steps.truth == "non_match"] == "match").mean()

@@ -39,10 +39,11 @@ def gate_table(runs: Iterable[Run]) -> pd.DataFrame:
                 "give runs of the channel model, or with a gate of your own"
             )
         trials = probe_trials(run, steps=1)
-        recording = record(run, trials, ["cnn_features", "gated_features"])
+        entrance = "cnn_features" if run.model.bottleneck is None else "bottleneck"
+        recording = record(run, trials, [entrance, "gated_features"])
         objects = recording.labels_at(run.onset)
         for (task, n), labels in objects.groupby(["task", "n"], sort=False):
-            before = recording["cnn_features"][labels.index, -1].astype(float)
+            before = recording[entrance][labels.index, -1].astype(float)
             after = recording["gated_features"][labels.index, -1].astype(float)
             gates = _slopes(before, after)
             shares = _variance_shares(before, labels)

@@ -166,6 +166,8 @@ def _perturbation(
     Half of the folds give the direction of the push. It is tested on the others, in
     the trials whose first right answer is "match".
     """
+    if run.config.answers != RESPONSES:
+        raise WmlibError("a push is judged by the answers match and non_match")
     labels = recording.labels_at(run.onset)
     answer_step = (trials.response > 0).argmax(axis=1)
     is_match = trials.response[labels.index, answer_step] == RESPONSES.index("match")

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from wmlib.core.errors import WmlibError
+from wmlib.nback.data.lures import USUAL_MATCHES
 from wmlib.nback.data.own_task import OwnSampler, OwnTask
 from wmlib.nback.data.stimuli import Stimuli
 from wmlib.nback.data.trials import Task, Trials, TrialSampler, task_vectors
@@ -32,6 +33,8 @@ class TrialSource:
     tasks: tuple[Task, ...]
     length: int  # the steps in a trial
     own_task: OwnTask | None = None
+    matches: float = USUAL_MATCHES  # as in `TrialSampler`, like the next
+    lures: float | None = None
 
     def sampler(
         self, split: str, turns: Sequence[Task] | None = None
@@ -39,7 +42,9 @@ class TrialSource:
         """It shows one split's pictures, and takes the tasks in the given `turns`."""
         turns = turns or self.tasks
         if self.own_task is None:
-            return TrialSampler(self.stimuli, turns, self.length, split)
+            return TrialSampler(
+                self.stimuli, turns, self.length, split, self.matches, self.lures
+            )
         return OwnSampler(self.stimuli, self.own_task, self.tasks, turns, split)
 
     def training_batches(

@@ -1,5 +1,6 @@
 """The frozen backbone's output for every stimulus, computed once and cached."""
 
+import math
 from functools import partial
 
 import numpy as np
@@ -12,6 +13,7 @@ from wmlib.core.errors import WmlibError
 from wmlib.core.progress import progress
 from wmlib.nback.data.memory import allocate
 from wmlib.nback.data.stimuli import BLANK, PLACES, Stimuli
+from wmlib.nback.variations import quadrant_means
 
 _FEATURE_REVISION = 1  # raise it when the same picture would give other features
 MAX_PICTURES_AS_MAPS = 2_500  # ResNet50's maps of so many take 4 GB of memory
@@ -19,12 +21,17 @@ _PICTURES_AN_ENTRY = 100  # which bounds the memory that extracting them takes
 
 
 def load_features(
-    stimuli: Stimuli, backbone: FrozenBackbone, maps: bool = False, blank: bool = False
+    stimuli: Stimuli,
+    backbone: FrozenBackbone,
+    maps: bool = False,
+    blank: bool = False,
+    quadrants: bool = False,
 ) -> torch.Tensor:
     """Each stimulus's average over the backbone's map, as (stimuli, channels).
 
     With `maps` it is the whole map, as (stimuli, places, channels), which is cached at
-    half precision. `blank` adds a last row, where `BLANK` finds the black screen.
+    half precision. With `quadrants` it is the average over each quarter of that.
+    `blank` adds a last row, where `BLANK` finds the black screen.
     """
     if maps:
         check_maps_fit(len(stimuli.pictures))
@@ -33,7 +40,14 @@ def load_features(
 
     def load(key: str, shown: np.ndarray) -> np.ndarray:
         extract = partial(extract_features, stimuli, shown, backbone)
-        return cached_array("features", key, kind, extract)
+        if not quadrants:
+            return cached_array("features", key, kind, extract)
+
+        def average() -> dict[str, np.ndarray]:
+            whole_maps = cached_array("features", key, "maps", extract)
+            return {"quadrants": _quadrants(whole_maps, backbone.name)}
+
+        return cached_array("features", digest(key, "quadrants"), "quadrants", average)
 
     rows = sum(len(shown) for _, shown in entries)
     shape = (rows, *load(*entries[0]).shape[1:])  # the map's size is the backbone's
@@ -41,6 +55,18 @@ def load_features(
     for key, shown in progress(entries, "backbone features", unit="identity"):
         features[shown] = load(key, shown)
     return torch.from_numpy(features)
+
+
+def _quadrants(maps: np.ndarray, backbone: str) -> np.ndarray:
+    """From (stimuli, places, channels) to (stimuli, 4, channels)."""
+    side = math.isqrt(maps.shape[1])
+    if side < 2 or side**2 != maps.shape[1]:
+        raise WmlibError(
+            f"{backbone} gives no square map to cut into quarters: "
+            "set readout to average"
+        )
+    grid = torch.from_numpy(maps).float().mT.unflatten(2, (side, side))
+    return quadrant_means(grid).numpy()
 
 
 def check_maps_fit(pictures: int) -> None:

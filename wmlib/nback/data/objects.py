@@ -16,6 +16,7 @@ from wmlib.nback.data.render import Mesh
 from wmlib.nback.data.solids import blade, box, loft, rectangle, rod, turned
 
 Parts = Iterator[tuple[str, np.ndarray]]  # each is a material and its triangles
+Colour = tuple[float, float, float]
 Vary = Callable[[float], float]
 _SIDES = (-1, 1)
 _COLOURS = {
@@ -25,16 +26,26 @@ _COLOURS = {
 }
 
 
-def build_object(category: str, number: int, seed: int) -> Mesh:
-    """One object of a category. The numbers take the body plans in turn."""
+def build_object(
+    category: str,
+    number: int,
+    seed: int,
+    paint: Colour | None = None,
+    variety: tuple[float, float] = (0.87, 1.15),
+) -> Mesh:
+    """One object of a category. The numbers take the body plans in turn.
+
+    Its proportions are scaled by factors within `variety`. By default its number
+    decides its `paint`.
+    """
     rng = np.random.default_rng([seed, CATEGORIES.index(category), number])
 
     def vary(proportion: float) -> float:
-        return proportion * rng.uniform(0.87, 1.15)
+        return proportion * rng.uniform(*variety)
 
     plans = _BODY_PLANS[category]
     plan = plans[number % len(plans)]
-    palette = _COLOURS | {"paint": _paint(number)}
+    palette = _COLOURS | {"paint": paint or _paint(number)}
     triangles, colours = [], []
     for material, solid in plan(vary):
         triangles.append(solid)
@@ -42,10 +53,20 @@ def build_object(category: str, number: int, seed: int) -> Mesh:
     return Mesh(np.concatenate(triangles), np.concatenate(colours))
 
 
-def _paint(number: int) -> tuple[float, float, float]:
+def _paint(number: int) -> Colour:
     """The same in every category, so colour alone names no identity or category."""
     hue = (0.06 + 0.53 * number + 0.2 * (number // 2)) % 1
     return colorsys.hsv_to_rgb(hue, 0.55, 0.95)
+
+
+def repainted_object(category: str, number: int, seed: int, view: int) -> Mesh:
+    """An object whose paint is drawn afresh for each view, so that it tells nothing.
+
+    Only their shapes tell these objects apart, so those differ more.
+    """
+    rng = np.random.default_rng([seed, CATEGORIES.index(category), number, 1 + view])
+    paint = colorsys.hsv_to_rgb(rng.random(), 0.55, 0.95)
+    return build_object(category, number, seed, paint, variety=(0.7, 1.3))
 
 
 # Aeroplanes

@@ -13,6 +13,7 @@ from wmlib.nback.data.stimuli import BLANK, PLACES, Stimuli
 from wmlib.nback.data.task_table import (
     ANY,
     TaskSource,
+    as_notes,
     codes,
     first_row,
     numbers,
@@ -90,7 +91,22 @@ class OwnSampler:
         row = np.empty(count, int)  # each trial's row in the own task's arrays
         for number, rows in enumerate(self._rows_by_task):
             row[task == number] = rng.choice(rows, (task == number).sum())
+        return self._shown(row, task, rng)
 
+    def each(self, repeats: int, notes: pd.DataFrame, seed: Sequence[int]) -> Trials:
+        """Every trial in its order, `repeats` times over, with its `notes`."""
+        task = np.empty(len(self.own.cue), int)
+        for number, rows in enumerate(self._rows_by_task):
+            task[rows] = number
+        row = np.tile(np.arange(len(task)), repeats)
+        trials = self._shown(row, task[row], np.random.default_rng(seed))
+        repeated_notes = pd.concat([notes] * repeats, ignore_index=True)
+        return dataclasses.replace(trials, notes=repeated_notes)
+
+    def _shown(
+        self, row: np.ndarray, task: np.ndarray, rng: np.random.Generator
+    ) -> Trials:
+        """These rows of the own task, with what they leave open drawn at random."""
         location = self.own.location[row]
         random_place = rng.integers(len(PLACES), size=location.shape)
         place = np.where(location == ANY, random_place, location)
@@ -117,11 +133,40 @@ class OwnSampler:
         return first, end
 
 
-def read_task(source: TaskSource, stimuli: Stimuli, cues: Sequence[Task]) -> OwnTask:
+def read_task(
+    source: TaskSource,
+    stimuli: Stimuli,
+    cues: Sequence[Task],
+    answers: Sequence[str] = RESPONSES,
+) -> OwnTask:
     """`source` has a row for each step of each trial, or yields lists of such rows."""
-    steps = read_steps(source)
-    trial, step = trials_and_steps(steps)
+    steps, others = read_steps(source)
+    if len(others.columns):
+        unused = ", ".join(map(str, others.columns))
+        warnings.warn(f"these columns of the task are not used: {unused}", stacklevel=3)
+    return _coded(steps, *trials_and_steps(steps), stimuli, cues, answers)
 
+
+def read_test(
+    source: TaskSource, stimuli: Stimuli, cues: Sequence[Task], answers: Sequence[str]
+) -> tuple[OwnTask, pd.DataFrame]:
+    """A task to test on, and its other columns, with a row for each trial and step."""
+    steps, others = read_steps(source)
+    trial, step = trials_and_steps(steps)
+    task = _coded(steps, trial, step, stimuli, cues, answers)
+    place = np.ravel_multi_index((trial, step), task.response.shape)
+    notes = as_notes(steps, others).set_axis(place)
+    return task, notes.reindex(range(task.response.size))
+
+
+def _coded(
+    steps: pd.DataFrame,
+    trial: np.ndarray,
+    step: np.ndarray,
+    stimuli: Stimuli,
+    cues: Sequence[Task],
+    answers: Sequence[str],
+) -> OwnTask:
     def by_trial_and_step(values: np.ndarray, padding: int) -> np.ndarray:
         grid = np.full((trial.max() + 1, step.max() + 1), padding)
         grid[trial, step] = values
@@ -130,16 +175,19 @@ def read_task(source: TaskSource, stimuli: Stimuli, cues: Sequence[Task]) -> Own
     words = steps[list(FEATURES)].map(spelling, na_action="ignore")
     is_blank = words.eq("blank").any(axis="columns")
     shown = _shown(steps.mask(is_blank, axis="index"), stimuli)
-    answers = codes(steps, "response", RESPONSES)
-    answers[answers == ANY] = _NO_ACTION
+    try:
+        right = codes(steps, "response", answers)
+    except WmlibError as error:
+        raise WmlibError(f"{error}. For others, train with responses set") from error
+    right[right == ANY] = _NO_ACTION
 
     blank = by_trial_and_step(is_blank.to_numpy(), padding=True)
-    response = by_trial_and_step(answers, padding=_NO_ACTION)
+    response = by_trial_and_step(right, padding=_NO_ACTION)
     is_idle = blank.all(axis=1) | (response == _NO_ACTION).all(axis=1)
     if is_idle.any():
         raise WmlibError(
-            f"{is_idle.sum()} trials show nothing, or ask for neither match nor "
-            f"non_match, first that of {first_row(steps, is_idle[trial])}: "
+            f"{is_idle.sum()} trials show nothing, or ask for no response, "
+            f"first that of {first_row(steps, is_idle[trial])}: "
             "give each a stimulus and a response"
         )
 
@@ -211,5 +259,5 @@ def _warn_of_unnamed_feature(tasks: list[Task], shown: dict[str, np.ndarray]) ->
         warnings.warn(
             f"the analyses will take {min(unnamed)} for the task's feature, and no "
             "trial names one: set feature",
-            stacklevel=4,
+            stacklevel=5,
         )

@@ -18,7 +18,7 @@ from wmlib.core.errors import WmlibError
 from wmlib.core.files import files_under, is_hidden, natural_order, subfolders
 from wmlib.core.images import is_picture, read_square, warn_of_unread
 from wmlib.nback.data.meshes import is_mesh, is_unread_mesh, read_mesh
-from wmlib.nback.data.objects import CATEGORIES, build_object
+from wmlib.nback.data.objects import CATEGORIES, build_object, repainted_object
 from wmlib.nback.data.render import Mesh, render
 
 PICTURE_SIZE = 112
@@ -41,17 +41,30 @@ Identities = dict[str, Callable[[], list[View]]]
 Catalogue = dict[str, Identities]
 
 
-def rendered_catalogue(identities: int, views: int, seed: int) -> Catalogue:
-    """The built-in objects."""
+def rendered_catalogue(
+    identities: int, views: int, seed: int, repainted: bool = False
+) -> Catalogue:
+    """The built-in objects, each in its own paint, or `repainted` for every view."""
     # An object's views are drawn one after another, so it is built only once.
     build = lru_cache(maxsize=1)(build_object)
     catalogue: Catalogue = {category: {} for category in CATEGORIES}
     for category in CATEGORIES:
         for number in range(identities):
-            mesh = partial(build, category, number, seed)
-            identity = f"{category}{number + 1}"
-            catalogue[category][identity] = partial(_mesh_views, mesh, views)
+            if repainted:
+                in_view = partial(repainted_object, category, number, seed)
+                list_views = partial(_repainted_views, in_view, views)
+            else:
+                mesh = partial(build, category, number, seed)
+                list_views = partial(_mesh_views, mesh, views)
+            catalogue[category][f"{category}{number + 1}"] = list_views
     return catalogue
+
+
+def _repainted_views(mesh: Callable[[int], Mesh], count: int) -> list[View]:
+    return [
+        _mesh_view(partial(mesh, number), angles)
+        for number, angles in enumerate(_cameras(count))
+    ]
 
 
 def folder_catalogue(root: Path, views: int = 40, up: str = "y") -> Catalogue:
@@ -63,7 +76,7 @@ def folder_catalogue(root: Path, views: int = 40, up: str = "y") -> Catalogue:
     if not root.is_dir():
         raise WmlibError(
             f"there is no folder {root}: "
-            "give renders, eth80 or a folder of <category>/<identity>/<view>"
+            "give renders, repainted, eth80 or a folder of <category>/<identity>/<view>"
         )
     files = files_under(root, lambda path: True)
     warn_of_unread(files)
@@ -126,14 +139,18 @@ def _eth80_object(path: Path) -> tuple[str, str]:
 def _mesh_views(
     mesh: Callable[[], Mesh], count: int, file: Path | None = None
 ) -> list[View]:
-    def draw(polar: int, azimuth: int) -> np.ndarray:
+    return [_mesh_view(mesh, angles, file) for angles in _cameras(count)]
+
+
+def _mesh_view(
+    mesh: Callable[[], Mesh], angles: tuple[int, int], file: Path | None = None
+) -> View:
+    polar, azimuth = angles
+
+    def draw() -> np.ndarray:
         return render(mesh(), polar, azimuth, PICTURE_SIZE)
 
-    views = []
-    for polar, azimuth in _cameras(count):
-        name = f"{polar:03}-{azimuth:03}"
-        views.append(View(name, (polar, azimuth), partial(draw, polar, azimuth), file))
-    return views
+    return View(f"{polar:03}-{azimuth:03}", angles, draw, file)
 
 
 @cache

@@ -27,6 +27,7 @@ from wmlib.nback.data.sources import (
 )
 
 PLACES = ("top left", "top right", "bottom left", "bottom right")
+BUILT_IN = ("renders", "repainted")  # in the second, paint changes from view to view
 BLANK = -1  # stands for a stimulus where the screen is black
 SPLITS = ("train", "validation", "novel_view", "novel_identity")
 NOVEL_DEGREES = 15  # the least angle between a held-out view and a training view
@@ -43,7 +44,9 @@ class StimulusConfig(Settings):
     """Which pictures a model sees."""
 
     dataset: Annotated[
-        str, "renders, eth80, or a folder of <category>/<identity>: pictures or a mesh"
+        str,
+        "renders or repainted (both built in), eth80, "
+        "or a folder of <category>/<identity>: pictures or a mesh",
     ] = "renders"
     categories: Annotated[
         tuple[str, ...], "The categories to use. By default all, or four of ETH-80's"
@@ -85,7 +88,7 @@ class StimulusConfig(Settings):
     @property
     def is_folder(self) -> bool:
         """Whether the dataset is a folder of the reader's own."""
-        return self.dataset not in ("renders", "eth80")
+        return self.dataset not in (*BUILT_IN, "eth80")
 
 
 @dataclass(frozen=True, eq=False)
@@ -174,7 +177,7 @@ def load_stimuli(config: StimulusConfig) -> Stimuli:
     >>> stimuli.images([5, 6]).shape
     (2, 3, 224, 224)
     """
-    return _rendered(config) if config.dataset == "renders" else _from_files(config)
+    return _rendered(config) if config.dataset in BUILT_IN else _from_files(config)
 
 
 def picture_labels(config: StimulusConfig) -> pd.DataFrame:
@@ -188,6 +191,8 @@ def _rendered(config: StimulusConfig) -> Stimuli:
     """Rendering takes seconds, so the cache saves every process from doing it again."""
     views, labels = _choose_views(_catalogue(config), config)
     key = digest(labels.to_csv(), config.stimulus_seed, REVISIONS["nback"])
+    if config.dataset != "renders":
+        key = digest(key, config.dataset)
 
     def render(block: slice) -> dict[str, np.ndarray]:
         return {"renders": _draw(views[block])}
@@ -246,10 +251,13 @@ class _Label(NamedTuple):
 
 
 def _catalogue(config: StimulusConfig) -> Catalogue:
-    if config.dataset == "renders":
+    if config.dataset in BUILT_IN:
         identities = (config.identities or MIN_IDENTITIES) + config.novel_identities
         _check_size(identities * config.views)
-        return rendered_catalogue(identities, config.views, config.stimulus_seed)
+        repainted = config.dataset == "repainted"
+        return rendered_catalogue(
+            identities, config.views, config.stimulus_seed, repainted
+        )
     if config.dataset == "eth80":
         return eth80_catalogue()
     _check_size(config.views)

@@ -1,7 +1,6 @@
 """The table of a reader's own task, with a row for each step, and its columns."""
 
 import unicodedata
-import warnings
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import islice
@@ -26,10 +25,19 @@ TaskSource: TypeAlias = Table | Iterable[Sequence[Mapping[str, Any]]]
 _BLOCKS = ("subject", "participant", "session", "run", "block")
 _COLUMNS = (*_BLOCKS, "trial", "step", "feature", "n", *FEATURES, "response")
 _NAMED_BY_THE_READER = ("identity", "category")  # so one of them may be called NA
+# The columns of our results. The reader's columns of these names get a prefix.
+_OURS = (
+    *("model", "regime", "cell", "recipe", "dataset", "seed", "trial", "task"),
+    *("stimulus", "view", "split", "accuracy", "answer", "truth"),
+)
+_PLAIN_NUMBER = r"-?(?:0|[1-9]\d{0,14})(?:\.\d+)?"
 
 
-def read_steps(source: TaskSource) -> pd.DataFrame:
-    """Every column that a task may have, as text. One that it lacks is all missing."""
+def read_steps(source: TaskSource) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Every column that a task may have, as text, and then the table's other columns.
+
+    A column that the table lacks is all missing.
+    """
     if not isinstance(source, pd.DataFrame | Path | str):
         source = _table_of_trials(source)
     table = read_table(source, missing=())
@@ -42,10 +50,6 @@ def read_steps(source: TaskSource) -> pd.DataFrame:
             "header and then a row for each step, with trial, response, and any of "
             "location, identity and category"
         )
-    unused = [str(name) for name in table.columns if name not in columns.values()]
-    if unused:
-        message = f"these columns of the task are not used: {', '.join(unused)}"
-        warnings.warn(message, stacklevel=4)
 
     steps = pd.DataFrame(index=table.index, columns=_COLUMNS, dtype=object)
     for name, column in columns.items():
@@ -53,7 +57,21 @@ def read_steps(source: TaskSource) -> pd.DataFrame:
             empty = [""] if name in _NAMED_BY_THE_READER else ["", *MISSING]
             text = table[column].astype(object).map(str).astype(object)
             steps[name] = text.mask(table[column].isna() | text.isin(empty))
-    return steps
+    return steps, table.drop(columns=[name for name in columns.values() if name])
+
+
+def as_notes(steps: pd.DataFrame, others: pd.DataFrame) -> pd.DataFrame:
+    """What a table of results keeps: the trials' own names, and the other columns."""
+    names = steps[[*_BLOCKS, "trial"]].dropna(axis="columns", how="all")
+    notes = pd.concat([names, others.mask(others.isin(["", *MISSING]))], axis=1)
+    notes = notes.rename(columns=lambda name: f"task_{name}" if name in _OURS else name)
+    return notes.apply(with_numbers).reset_index(drop=True)
+
+
+def with_numbers(cells: pd.Series) -> pd.Series:
+    """A column of plain numbers becomes numeric. A name such as 007 stays text."""
+    are_numbers = cells.dropna().astype(str).str.fullmatch(_PLAIN_NUMBER).all()
+    return pd.to_numeric(cells) if are_numbers else cells
 
 
 def _table_of_trials(trials: Iterable[Sequence[Mapping[str, Any]]]) -> pd.DataFrame:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from wmlib.core.errors import WmlibError, check_choice, check_count
+from wmlib.nback.data.lures import USUAL_MATCHES, check_shares, deal_values
 from wmlib.nback.data.stimuli import PLACES, Stimuli
 
 FEATURES = ("location", "identity", "category")
@@ -47,18 +48,25 @@ class Trials:
     stimulus : ndarray
         `(trials, steps)` rows of `Stimuli.labels`.
     response : ndarray
-        `(trials, steps)` indices into `RESPONSES`.
+        `(trials, steps)` indices into `RESPONSES`, or into your own responses.
+    notes : DataFrame or None
+        For trials from a table: its other columns, with a row for each trial and step.
     """
 
     tasks: tuple[Task, ...]
     task: np.ndarray
     stimulus: np.ndarray
     response: np.ndarray
+    notes: pd.DataFrame | None = None
 
     def table(self) -> pd.DataFrame:
-        """The feature and N of each trial."""
-        rows = pd.DataFrame(self.tasks).iloc[self.task]
-        return rows.reset_index(drop=True).rename_axis("trial")
+        """The feature and N of each trial, and the notes that hold throughout it."""
+        rows = pd.DataFrame(self.tasks).iloc[self.task].reset_index(drop=True)
+        if self.notes is not None:
+            by_trial = self.notes.groupby(rows.index.repeat(self.stimulus.shape[1]))
+            is_steady = by_trial.nunique().max() <= 1
+            rows = rows.join(by_trial.first().loc[:, is_steady])
+        return rows.rename_axis("trial")
 
 
 def task_vectors(tasks: Sequence[Task]) -> np.ndarray:
@@ -118,7 +126,7 @@ def check_tasks(tasks: Sequence[Task], length: int) -> None:
 class TrialSampler:
     """Draws balanced trials from one split of a stimulus set.
 
-    In every task, half of the steps that ask for a response are matches. Half of the
+    By default, half of the steps that ask for a response are matches. Half of the
     identity task's non-matches share the category, so comparing categories scores
     only 75% there. What a task ignores is random.
 
@@ -132,6 +140,11 @@ class TrialSampler:
         The steps in a trial.
     split : str
         The pictures to show: one of `stimuli.splits`.
+    matches : float
+        The share of the steps that ask for a response which are matches.
+    lures : float, optional
+        The share of them which are non-matches that repeat the item N − 1 or N + 1
+        back. By default such lures come by chance.
 
     Examples
     --------
@@ -150,11 +163,16 @@ class TrialSampler:
         tasks: Sequence[Task],
         length: int = 6,
         split: str = "train",
+        matches: float = USUAL_MATCHES,
+        lures: float | None = None,
     ) -> None:
         check_tasks(tasks, length)
+        check_shares(matches, lures)
         check_choice("split", split, stimuli.splits)
         self.tasks = tuple(Task(*task) for task in tasks)
         self.length = length
+        self.matches = matches
+        self.lures = lures
         self._pictures = np.flatnonzero(stimuli.picture_labels.split == split)
         views = stimuli.picture_labels.iloc[self._pictures]
         identities = views.drop_duplicates("identity")
@@ -176,8 +194,11 @@ class TrialSampler:
         feature = np.array([FEATURES.index(name) for name, _ in self.tasks])[task]
         n = np.array([n for _, n in self.tasks])[task]
 
-        kinds = self._deal_kinds(task, n, rng)
-        place, identity, category = self._choose_objects(kinds, feature, n, rng)
+        if self.matches == USUAL_MATCHES and self.lures is None:
+            kinds = self._deal_kinds(task, n, rng)
+            place, identity, category = self._choose_objects(kinds, feature, n, rng)
+        else:
+            place, identity, category = self._objects_in_shares(task, rng)
         picture = self._choose_pictures(identity, place, share_views, rng)
         stimulus = len(PLACES) * picture + place
         compared = np.choose(feature[:, None], (place, identity, category))
@@ -238,6 +259,39 @@ class TrialSampler:
 
         identity = _starts(self._identities_per_category)[category] + member
         return place, identity, category
+
+    def _objects_in_shares(
+        self, task: np.ndarray, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """As `_choose_objects`, with the chosen shares of matches and of lures."""
+        members = self._identities_per_category
+        category_of = np.repeat(np.arange(len(members)), members)
+        is_near = category_of[:, None] == category_of
+        near = is_near & ~np.eye(len(category_of), dtype=bool)
+        changes = {
+            "location": 1 - np.eye(len(PLACES)),
+            "category": 1 - np.eye(len(members)),
+            # Half of the changes of identity stay within the category.
+            "identity": near / near.sum(1)[:, None]
+            + ~is_near / (~is_near).sum(1)[:, None],
+        }
+
+        shape = len(task), self.length
+        drawn = {
+            "location": rng.integers(len(PLACES), size=shape),
+            "category": rng.integers(len(members), size=shape),
+            "identity": np.full(shape, -1),
+        }
+        for number, (feature, n) in enumerate(self.tasks):
+            rows = task == number
+            size = int(rows.sum()), self.length
+            drawn[feature][rows] = deal_values(
+                size, n, changes[feature], self.matches, self.lures, rng
+            )
+        category = drawn["category"]
+        any_member = _starts(members)[category] + rng.integers(members[category])
+        identity = np.where(drawn["identity"] < 0, any_member, drawn["identity"])
+        return drawn["location"], identity, category_of[identity]
 
     def _choose_pictures(
         self,

@@ -15,6 +15,9 @@ from jaxtyping import Float, Int
 from torch import Tensor
 from torch.nn.functional import embedding  # table[index], with a quicker gradient
 
+from wmlib.nback.data.features import load_features
+from wmlib.nback.data.stimuli import Stimuli
+
 if TYPE_CHECKING:
     from wmlib.nback.model import NBackModel, Reduction, SpatialAttention
 
@@ -27,18 +30,33 @@ def features_from_cache(
 ) -> Float[Tensor, "batch time width"]:
     """What `forward` would hand to `respond`.
 
-    `cached` has each stimulus's average over the map, or for spatial attention the
-    whole map, as (places, channels).
+    `cached` has each stimulus's average over the map. For the quadrant readout it has
+    four averages, and for spatial attention the whole map, as (places, channels).
     """
     shown, index = stimulus.unique(return_inverse=True)  # shown[index] is stimulus
     if model.spatial is None:
-        return model.cnn_features(embedding(index, model.reduce(cached[shown])))
+        reduced = model.reduce(cached[shown])
+        pooled = reduced if model.readout is None else model.readout(reduced)
+        return model.cnn_features(embedding(index, pooled))
 
     # A list of views, since copying the maps into a batch costs more than using them.
     maps = [cached[number] for number in shown.tolist()]
     pooled = torch.stack([places.mean(0) for places in maps])
     model.cnn_features(embedding(index, model.reduce(pooled)))  # only to be recorded
     return _attend(model.spatial, model.reduce, maps, index, task)
+
+
+def cached_features(
+    model: NBackModel, stimuli: Stimuli, blank: bool = False
+) -> Float[Tensor, "stimuli ... channels"]:
+    """The form of the backbone's output that this network's `from_cache` takes."""
+    return load_features(
+        stimuli,
+        model.backbone,
+        maps=model.spatial is not None,
+        blank=blank,
+        quadrants=model.readout is not None,
+    )
 
 
 def _attend(

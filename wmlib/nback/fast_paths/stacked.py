@@ -25,7 +25,7 @@ from wmlib.core.runs import RunFolder, check_seeds, run_folder
 from wmlib.nback.builders import initial_model
 from wmlib.nback.checks import check_can_train
 from wmlib.nback.config import RECIPES, Config, trial_size
-from wmlib.nback.data.batches import Batch, TrialSource
+from wmlib.nback.data.batches import Batch
 from wmlib.nback.data.features import load_features
 from wmlib.nback.data.stimuli import load_stimuli
 from wmlib.nback.model import NBackModel
@@ -72,8 +72,9 @@ def train_many(
     stacked : bool, optional
         Whether to train them together, which by default is done on a CUDA GPU. A
         network starts from the weights and sees the trials that it would alone, so its
-        run differs only by rounding. Those with spatial attention, dropout, noise or a
-        stopping criterion always train alone, and so do large ones.
+        run differs only by rounding. Those with spatial attention, the quadrant
+        readout, dropout, any noise or a stopping criterion always train alone, and so
+        do large ones.
 
     Returns
     -------
@@ -135,7 +136,10 @@ def _can_stack(config: Config) -> bool:
     """Members cannot draw random numbers of their own, or stop at their own time."""
     if config.gate_dropout or config.noise or config.criterion:
         return False
-    return config.model != "spatial" and _most_members(config) > 1
+    if config.memory_noise or config.bottleneck is not None:
+        return False
+    reads_average = config.model != "spatial" and config.readout == "average"
+    return reads_average and _most_members(config) > 1
 
 
 def _most_members(config: Config) -> int:
@@ -223,10 +227,7 @@ def fit_stack(
         for member in members
     ]
     batches = _stack_batches(drawn, dim=1).to(device)  # (steps, members, trials, …)
-    validations = [
-        TrialSource(stimuli, member.config.tasks, config.length).validation_batch()
-        for member in members
-    ]
+    validations = [load_data(member.config).validation_batch() for member in members]
     validation = _stack_batches(validations).to(device)
     recent_losses: list[Tensor] = []
 
