@@ -75,6 +75,16 @@ def _card_is_too_old() -> bool:
     return 10 * major + minor < min(map(int, built_for), default=0)
 
 
+def has_bfloat16(device: torch.device) -> bool:
+    """Whether it has instructions for that type. To emulate them is slower."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    if device.type != "cpu" or not hasattr(torch.cpu, "get_capabilities"):
+        return False
+    capabilities = torch.cpu.get_capabilities()
+    return any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16"))
+
+
 def usable_memory() -> int:
     """The bytes that this process may use: the machine's, or less under `ulimit -v`."""
     memory = psutil.virtual_memory().total

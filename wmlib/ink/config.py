@@ -45,6 +45,7 @@ FRACTIONS = {
     "renamed": 1,
     "typeset": 1,
     "everyday": 1,
+    "photographed": 1,
     "dropout": 0.45,
     "rate": 1,
     "decay": 1,
@@ -70,7 +71,8 @@ class Config(Settings):
     # The data
     dataset: Annotated[
         str,
-        "typeset (built in), crohme, or a folder of your own labelled ink or pictures",
+        "typeset (built in), crohme, crohme-plus (with the wider language), "
+        "or a folder of your own labelled ink or pictures",
     ] = "typeset"
     labels: Annotated[
         str | None,
@@ -88,7 +90,12 @@ class Config(Settings):
     ] = 0.0
     everyday: Annotated[
         float,
-        "Share of the examples that are photographed, numbered, or mere scribbles",
+        "Share of the examples that are painted and traced, numbered, or scribbles",
+    ] = 0.0
+    photographed: Annotated[
+        float,
+        "Share of the examples that are made to look like photographs. "
+        "Above 0, the run reads pictures as pixels, and does not trace them",
     ] = 0.0
 
     # The encoder
@@ -169,7 +176,7 @@ class Config(Settings):
     @property
     def is_folder(self) -> bool:
         """Whether the dataset is a folder of your own."""
-        return self.dataset not in ("typeset", "crohme")
+        return self.dataset not in ("typeset", "crohme", "crohme-plus")
 
     @property
     def drawing(self) -> Canvas:
@@ -192,6 +199,8 @@ class Config(Settings):
         changes = {name: getattr(other, name) for name in NETWORK}
         if other.network != "wide":
             changes["symbol_map"] = 0 * self.symbol_map
+        if other.photographed and not self.photographed:  # or it would forget them
+            changes["photographed"] = other.photographed
         return self.replace(**changes)
 
     def absolute_paths(self) -> dict[str, str]:
@@ -249,7 +258,11 @@ class Config(Settings):
         return pixels >= SMALLEST_SIDE and pixels % self.drawing.stride == 0
 
     def _check_data(self) -> None:
-        most_varied = 1 if self.dataset == "crohme" else 0
+        if self.photographed and self.symbol_size is None:
+            raise WmlibError("photographed needs a symbol_size: give one, such as 15")
+        if self.dataset == "crohme-plus" and not self.photographed:
+            raise WmlibError("crohme-plus holds scans: set photographed above 0")
+        most_varied = 1 if self.dataset in ("crohme", "crohme-plus") else 0
         if self.renamed + self.typeset > most_varied:
             raise WmlibError(
                 "renamed and typeset are shares of crohme: "

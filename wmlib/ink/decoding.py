@@ -16,7 +16,8 @@ from torch.nn.functional import cross_entropy
 from torch.nn.utils.rnn import pad_sequence
 
 from wmlib.core.errors import check_count
-from wmlib.ink.latex import compact, mirror
+from wmlib.ink.language import ACCENTS
+from wmlib.ink.latex import compact, mirror, spell, tree
 from wmlib.ink.limits import MAX_LENGTH, MAX_SEARCH_WIDTH
 from wmlib.ink.model import KeysAndValues, LayerCache, Memory
 from wmlib.ink.vocabulary import (
@@ -213,7 +214,10 @@ def _has_ended(beam: _Beam) -> bool:
 
 
 def _as_reading(beginning: _Beginning) -> Reading:
-    return Reading(beginning.tokens, beginning.log_probability)
+    tokens = beginning.tokens
+    if not ACCENTS.keys().isdisjoint(tokens):  # one on a letter makes a single token
+        tokens = tuple(spell(tree(tokens)))
+    return Reading(tokens, beginning.log_probability)
 
 
 def _with_its_end(beginning: _Beginning) -> Reading:

@@ -19,9 +19,9 @@ from wmlib.ink.data.crohme import crohme_folder
 from wmlib.ink.data.labels import labelled_inks
 from wmlib.ink.data.render import ink_by_cell, render, stroke_groups
 from wmlib.ink.data.sources import typeset_examples
-from wmlib.ink.data.strokes import Ink, check_strokes
+from wmlib.ink.data.strokes import Ink, check_ink
 from wmlib.ink.decoding import Reading
-from wmlib.ink.latex import NEW_LINE, compact
+from wmlib.ink.latex import NEW_LINE, compact, is_several_lines
 from wmlib.ink.limits import check_reading
 from wmlib.ink.page import read_lines
 from wmlib.ink.run import Run, check_inks
@@ -103,19 +103,22 @@ def evaluate(
     [['4+7', '4+7', 1.0]]
     """
     check_reading(beam)
-    inks = list(labelled_inks(Path(data)) if isinstance(data, Path | str) else data)
+    if isinstance(data, Path | str):
+        inks = list(labelled_inks(Path(data), pixels=run.reads_pixels))
+    else:
+        inks = list(data)
     if not any(ink.tokens for ink in inks):
         cause = f": {inks[0].error}" if inks and inks[0].error else ""
         raise WmlibError(f"there is no labelled ink to evaluate{cause}")
 
     inks = [_with_its_error(ink, trial) for trial, ink in enumerate(inks)]
-    formulas = [ink for ink in inks if not ink.error and NEW_LINE not in ink.tokens]
+    formulas = [ink for ink in inks if not (ink.error or is_several_lines(ink.tokens))]
     formula_readings = iter(run.read(formulas, beam, length_power))
     rows = []
     for trial, ink in enumerate(inks):
         if ink.error:
             rows.append(_row(trial, ink, NO_READING))
-        elif NEW_LINE in ink.tokens:
+        elif is_several_lines(ink.tokens):
             rows.append(_page_row(trial, ink, run, beam))
         else:
             rows.append(_row(trial, ink, next(formula_readings)))
@@ -128,7 +131,7 @@ def _with_its_error(ink: Ink, trial: int) -> Ink:
     if ink.error:
         return ink
     try:
-        check_strokes(ink.strokes)
+        check_ink(ink)
     except WmlibError as error:
         return ink.replace(error=f"cannot read ink {ink.name or trial}: {error}")
     return ink

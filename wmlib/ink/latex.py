@@ -8,28 +8,38 @@ writes the tree out again, the typesetter draws it, and the solver gives it a me
 import re
 import string
 import unicodedata
-from collections.abc import Iterator, Sequence
-from itertools import zip_longest
+from collections.abc import Collection, Iterator, Sequence
+from itertools import pairwise, zip_longest
 from typing import NamedTuple
 
 from wmlib.core.errors import WmlibError
+from wmlib.ink.language import (
+    ACCENTS,
+    BEGIN,
+    END,
+    LAYOUT_TOKENS,
+    MORE_SYMBOLS,
+    NEW_CELL,
+    NEW_LINE,
+    OVER_A_ROW,
+    accent_and_letter,
+    commands,
+    usual,
+    with_plain_arrays,
+    with_tall_brackets,
+)
 
 MAX_CHARACTERS = 5000
 MAX_DEPTH = 40
-NEW_LINE = r"\\"
 
 
 class LatexError(WmlibError):
     """The text is not LaTeX of the kind that this package reads."""
 
 
-def commands(names: str) -> tuple[str, ...]:
-    """Each of these names with a backslash before it."""
-    return tuple(f"\\{name}" for name in names.split())
-
-
 # Tokens
 
+WITHOUT_A_GLYPH = {"{", "}", "^", "_", BEGIN, END, NEW_CELL, NEW_LINE}
 GREEK = commands(
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho "
     "sigma tau upsilon phi chi psi omega "
@@ -56,12 +66,11 @@ _WITHOUT_INK = {
 }
 # A mark is an accent or another alphabet. On one letter, it makes a symbol of its own.
 _MARKS = commands("hat vec bar tilde dot ddot overline mathbb mathcal mathfrak mathbf")
-_LAYOUTS = {
-    *"&#",
-    NEW_LINE,
-    *_MARKS,
-    *commands("begin end binom choose over underline widehat widetilde overset"),
-}
+_BINOMIALS = commands("binom dbinom tbinom")
+_WITH_ARGUMENTS = {*OVER_A_ROW, *_BINOMIALS, BEGIN, NEW_CELL, NEW_LINE}
+_UNREAD_LAYOUTS = {"#", *commands("begin end choose over overset underset")}
+_UNREAD_LAYOUTS |= set(_MARKS) - set(OVER_A_ROW)
+_WRITTEN = {*SYMBOLS, *MORE_SYMBOLS, *LAYOUT_TOKENS, *_WITH_ARGUMENTS}
 # People, and CROHME's labels, leave out the backslash of these.
 BARE_NAMES = [command[1:] for command in FUNCTIONS] + ["lim", "sqrt", "frac"]
 _OTHER_SPELLINGS = {
@@ -154,9 +163,9 @@ def _respelt(token: str) -> str:
 def compact(tokens: Sequence[str]) -> str:
     """Tokens as people type them, with a space only where one is needed."""
     text = ""
-    for token in reversed(tokens):
+    for token in reversed(with_tall_brackets(tokens)):
         first = _TOKEN.match(token + text)
-        would_merge = first is not None and first[0] != token
+        would_merge = first is not None and len(first[0]) > len(token)
         is_command_before_word = token[1:].isalpha() and text[:1].isalnum()
         space = " " if would_merge or is_command_before_word else ""
         text = token + space + text
@@ -165,31 +174,31 @@ def compact(tokens: Sequence[str]) -> str:
 
 def count_symbols(tokens: Sequence[str]) -> int:
     """How many of the tokens leave ink."""
-    return sum(token not in ("{", "}", "^", "_") for token in tokens)
+    return sum(token not in WITHOUT_A_GLYPH for token in tokens)
 
 
 def check_symbols(tokens: Sequence[str]) -> None:
     """Refuse any token that the recogniser could not learn as a symbol."""
     for token in tokens:
-        if token in _LAYOUTS:
+        if token in _UNREAD_LAYOUTS:
             raise LatexError(
-                f"{token} is a layout, and only fractions, roots, scripts and marks "
-                "on one letter are read"
+                f"{token} is a layout, and only fractions, roots, scripts, accents and "
+                "matrices are read"
             )
     for token, following in zip_longest(tokens, tokens[1:]):
         if not token.isascii():
             raise LatexError(f"{token} is not LaTeX: write its command")
-        is_new_command = token.startswith("\\") and token not in SYMBOLS
+        is_new_command = token.startswith("\\") and token not in _WRITTEN
         if is_new_command and following == "{" and not token.endswith("}"):
             raise LatexError(
                 f"{token} takes an argument, so it is no symbol: is it misspelt?"
             )
 
 
-def check_known(tokens: Sequence[str]) -> None:
-    """Refuse any token that is not one of `SYMBOLS`, a brace or a script's sign."""
+def check_known(tokens: Sequence[str], known: Collection[str] = SYMBOLS) -> None:
+    """Refuse any token that is not `known`, a brace or a script's sign."""
     for token in tokens:
-        if token not in SYMBOLS and token not in ("{", "}", "^", "_", "'"):
+        if token not in known and token not in ("{", "}", "^", "_", "'"):
             kind = "command" if len(token) > 1 else "character"
             raise LatexError(f"the {kind} {token} is not supported")
 
@@ -198,10 +207,11 @@ def check_known(tokens: Sequence[str]) -> None:
 
 
 class Node(NamedTuple):
-    """A symbol, a fraction or a root, with its subscript and superscript.
+    """A symbol, fraction, root, accent or matrix, with its subscript and superscript.
 
     A fraction's parts are the rows above and below its bar. A root's are its index, if
-    it has one, and then its inside.
+    it has one, and then its inside. An accent has one part, and so has a matrix: all of
+    its cells, with the tokens that separate them.
     """
 
     token: str
@@ -211,6 +221,7 @@ class Node(NamedTuple):
 
 
 Row = tuple[Node, ...]  # what stands side by side, from left to right
+_SEPARATORS = (NEW_CELL, NEW_LINE)
 PRIME = Node(r"\prime")
 
 
@@ -227,8 +238,9 @@ def parse(latex: str) -> Row:
     >>> x.token, x.sup[0].token
     ('x', '2')
     """
-    tokens = tokenise(latex)
-    check_known(tokens)
+    tokens = with_plain_arrays(tokenise(latex))
+    bare = [(accent_and_letter(token) or [token])[-1] for token in usual(tokens)]
+    check_known(bare, _WRITTEN)
     return tree(tokens)
 
 
@@ -252,6 +264,8 @@ def _read_row(waiting: list[str], closer: str | None, depth: int) -> Row:
     while waiting and waiting[-1] != closer:
         if waiting[-1] in ("^", "_", "'"):
             _attach_script(row, waiting, depth)
+        elif closer == END and waiting[-1] in _SEPARATORS:
+            row.append(Node(waiting.pop()))
         else:
             row += _read_item(waiting, depth)
     if closer:
@@ -266,8 +280,18 @@ def _read_item(waiting: list[str], depth: int) -> Row:
     token = waiting.pop()
     if token == "{":
         return _read_row(waiting, "}", depth + 1)
-    if token == "}":
-        raise LatexError("the LaTeX has a } that closes nothing")
+    if token in ("}", END):
+        raise LatexError(f"the LaTeX has a {token} that closes nothing")
+    if token in _SEPARATORS:
+        raise LatexError(f"{token} belongs inside a matrix")
+    if token == BEGIN:
+        return (_matrix(_read_row(waiting, END, depth + 1)),)
+    if token in _BINOMIALS:
+        above = _read_argument(token, waiting, depth)
+        below = _read_argument(token, waiting, depth)
+        return Node("("), _matrix((*above, Node(NEW_LINE), *below)), Node(")")
+    if token in OVER_A_ROW:
+        return (_accented(OVER_A_ROW[token], _read_argument(token, waiting, depth)),)
     if token == r"\frac":
         above = _read_argument(token, waiting, depth)
         below = _read_argument(token, waiting, depth)
@@ -280,6 +304,21 @@ def _read_item(waiting: list[str], depth: int) -> Row:
         inside = _read_argument(token, waiting, depth)
         return (Node(token, (index, inside) if index else (inside,)),)
     return (Node(token),)
+
+
+def _matrix(cells: Row) -> Node:
+    is_gap = [True, *(node.token in _SEPARATORS for node in cells), True]
+    if any(one and following for one, following in pairwise(is_gap)):
+        raise LatexError("a matrix has an empty cell")
+    return Node(BEGIN, (cells,))
+
+
+def _accented(accent: str, row: Row) -> Node:
+    """On one letter, it makes a token of its own, as in `tokenise`."""
+    marked = f"{ACCENTS[accent]}{{{row[0].token}}}"
+    if row == (Node(row[0].token),) and _MARKED_LETTER.fullmatch(marked):
+        return Node(marked)
+    return Node(accent, (row,))
 
 
 def _read_argument(owner: str, waiting: list[str], depth: int) -> Row:
@@ -298,7 +337,7 @@ def _attach_script(row: list[Node], waiting: list[str], depth: int) -> None:
     if sign == "'" and (not row or row[-1] == PRIME):  # as in f^{''}
         row.append(PRIME)
         return
-    if not row:
+    if not row or row[-1].token in _SEPARATORS:
         raise LatexError(f"{sign} has nothing before it to stand on")
 
     base = row[-1]
@@ -338,6 +377,9 @@ def spell(row: Row) -> list[str]:
         if node.token == r"\sqrt" and len(arguments) == 2:
             tokens += ["[", *spell(arguments[0]), "]"]
             arguments = arguments[1:]
+        if node.token == BEGIN:
+            tokens += [*spell(arguments[0]), END]
+            arguments = ()
         for argument in arguments:
             tokens += ["{", *spell(argument), "}"]
         if node.sub:
@@ -361,8 +403,8 @@ def normalise(latex: str) -> list[str]:
 
 def label_tokens(latex: str) -> list[str]:
     """Normalised. A label that does not parse stays plain tokens, and can be scored."""
-    tokens = tokenise(latex)
-    if NEW_LINE in tokens and r"\begin" not in tokens:
+    tokens = with_plain_arrays(tokenise(latex))
+    if NEW_LINE in tokens and not {BEGIN, r"\begin"}.intersection(tokens):
         lines = []
         for line in latex.split(NEW_LINE):
             lines += [NEW_LINE, *label_tokens(line)]
@@ -372,6 +414,11 @@ def label_tokens(latex: str) -> list[str]:
         return spell(tree(tokens))
     except LatexError:
         return tokens
+
+
+def is_several_lines(tokens: Sequence[str]) -> bool:
+    """Whether a label has lines that are no matrix's."""
+    return NEW_LINE in tokens and BEGIN not in tokens
 
 
 def mirror(tokens: Sequence[str]) -> tuple[str, ...]:

@@ -3,6 +3,7 @@
 - `small`, `default` and `large` are the specification's three sizes.
 - `slim` and `wide` are the wide network, sized for a CPU and for a GPU.
 - `crohme` and `paper` are the two stages of the shipped model's training.
+- `pixels` is a long training that reads photographs as pixels, in the wider language.
 - `smoke`, `laptop` and `paper` fit the profiles of those names.
 - `finetune` goes on from the shipped model, on a folder of your own.
 """
@@ -69,6 +70,25 @@ PRESETS = {
     "paper": _CROHME.replace(
         start="crohme", directions=2, everyday=0.2, steps=2646, rate=0.004
     ),
+    "pixels": _SLIM.replace(
+        dataset="crohme-plus",
+        renamed=0.35,
+        typeset=0.4,
+        everyday=0.02,
+        photographed=0.55,
+        canvas=(144, 704),
+        symbol_size=15,
+        channels=(24, 48, 112),
+        blocks=(0, 1, 2),
+        width=160,
+        heads=5,
+        feedforward=480,
+        directions=2,
+        steps=29_400,
+        batch=64,
+        warm_up=100,
+        rate=0.008,
+    ),
     "finetune": _SLIM.replace(
         start="shipped",
         directions=2,
@@ -97,8 +117,8 @@ def preset(name: str | None = None, **changes: Any) -> Config:
     Parameters
     ----------
     name : str, optional
-        "small", "default" or "large" as specified; "slim", "wide", "crohme" or
-        "finetune"; or a profile's name. By default, that of the current profile.
+        "small", "default" or "large" as specified; "slim", "wide", "crohme", "pixels"
+        or "finetune"; or a profile's name. By default, that of the current profile.
     **changes : Any
         Any fields of `Config`. Those of the network cannot change if training goes on
         from another run (`start`).

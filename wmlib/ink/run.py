@@ -17,7 +17,7 @@ from wmlib.core.runs import history_table as history_table
 from wmlib.ink.calibration import Calibration
 from wmlib.ink.config import Config
 from wmlib.ink.data.render import Canvas, render
-from wmlib.ink.data.strokes import Ink, check_strokes
+from wmlib.ink.data.strokes import Ink, check_ink
 from wmlib.ink.decoding import Reading, beam_search, joint_search
 from wmlib.ink.limits import check_reading, inks_at_once
 from wmlib.ink.model import Memory
@@ -68,6 +68,11 @@ class Run(runs.TaggedRun):
     def canvas(self) -> Canvas:
         """What ink is drawn on, to be read."""
         return self.config.zoomed(self.zoom).drawing
+
+    @property
+    def reads_pixels(self) -> bool:
+        """Whether it learnt to read a picture as it is, without tracing it."""
+        return self.config.photographed > 0
 
     @property
     def tags(self) -> dict[str, Any]:
@@ -178,7 +183,7 @@ def shipped_run() -> Run:
 def check_inks(inks: Sequence[Ink]) -> None:
     for number, ink in enumerate(inks):
         try:
-            check_strokes(ink.strokes)
+            check_ink(ink)
         except WmlibError as error:
             name = ink.name or number
             raise WmlibError(f"cannot read ink {name}: {error}") from error
@@ -196,7 +201,7 @@ def read_inks(
     """Each ink's readings, best first, with the network's own probabilities."""
     search = joint_search if config.directions == 2 and beam != 1 else beam_search
     # Inks of like length go together, so that their searches end together.
-    order = sorted(range(len(inks)), key=lambda number: len(inks[number].strokes))
+    order = sorted(range(len(inks)), key=lambda number: _rough_length(inks[number]))
     at_once = inks_at_once(config, beam, max_tokens)
     readings: dict[int, list[Reading]] = {}
     for start in range(0, len(inks), at_once):
@@ -207,6 +212,12 @@ def read_inks(
         )
         readings.update(zip(chosen, found, strict=True))
     return [readings[number] for number in range(len(inks))]
+
+
+def _rough_length(ink: Ink) -> float:
+    if ink.pixels is None:
+        return len(ink.strokes)
+    return ink.pixels.darkness.size / ink.pixels.symbol**2 / 2
 
 
 @torch.no_grad()

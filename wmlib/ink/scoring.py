@@ -7,6 +7,7 @@ import pandas as pd
 from rapidfuzz.distance import Levenshtein
 
 from wmlib.core.errors import WmlibError
+from wmlib.ink.language import usual
 from wmlib.ink.latex import LatexError, label_tokens
 
 _SCORED_COLUMNS = ("length", "errors", "correct", "within_1", "within_2")
@@ -54,7 +55,7 @@ def compare_tokens(
     prediction: Sequence[str], reference: Sequence[str]
 ) -> dict[str, int | bool]:
     """An empty prediction is wrong at every tolerance, however short its reference."""
-    errors = Levenshtein.distance(list(prediction), list(reference))
+    errors = Levenshtein.distance(usual(prediction), usual(reference))
     has_both = bool(prediction) and bool(reference)
     return {
         "length": len(reference),

@@ -13,18 +13,21 @@ that this study tests, and "muon" is ours. A *run* is a folder with the trained 
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from wmlib.core import runs
 from wmlib.core.backbones import backbone_key
 from wmlib.core.cache import REVISIONS, digest
-from wmlib.core.device import pick_device, seed_torch
+from wmlib.core.device import has_bfloat16, pick_device, seed_torch
 from wmlib.core.errors import WmlibError
 from wmlib.core.files import check_writable
 from wmlib.core.loop import fit
@@ -32,15 +35,26 @@ from wmlib.ink.calibration import Calibration
 from wmlib.ink.config import Config
 from wmlib.ink.data.batches import Batches
 from wmlib.ink.data.own import FolderSource
+from wmlib.ink.data.pixel_batches import PixelBatches
 from wmlib.ink.data.sources import CrohmeSource, Source, TypesetSource
 from wmlib.ink.data.strokes import Ink
+from wmlib.ink.data.wider import WiderSource
 from wmlib.ink.decoding import Reading
 from wmlib.ink.limits import check_training
 from wmlib.ink.model import Memory
 from wmlib.ink.presets import PRESETS, check_start, preset
 from wmlib.ink.recipes import build_recipe
 from wmlib.ink.recogniser import Recogniser
-from wmlib.ink.run import READING_ZOOM, Builder, Run, load_run, read_inks, shipped_run
+from wmlib.ink.run import (
+    READING_ZOOM,
+    SHIPPED,
+    Builder,
+    Run,
+    load_run,
+    read_inks,
+    shipped_run,
+)
+from wmlib.ink.scoring import compare_tokens
 from wmlib.ink.vocabulary import PAD, TOKENS, Vocabulary
 from wmlib.ink.wide import WideEncoder
 
@@ -140,13 +154,26 @@ def _open_source(config: Config) -> Source:
         return TypesetSource()
     if config.dataset == "crohme":
         return CrohmeSource(config.renamed, config.typeset)
+    if config.dataset == "crohme-plus":
+        return WiderSource(config.renamed, config.typeset)
     folder = Path(config.dataset).expanduser()
     if not folder.is_dir():
         raise WmlibError(
             f"unknown dataset {config.dataset!r}: give typeset, crohme or a folder"
         )
     labels = Path(config.labels).expanduser() if config.labels else None
-    return FolderSource(folder, labels)
+    return FolderSource(folder, labels, pixels=_reads_pixels(config))
+
+
+def _reads_pixels(config: Config) -> bool:
+    """A run does if the one that it goes on from does, which may be yet to train."""
+    if config.photographed or not config.start:
+        return config.photographed > 0
+    if config.start in PRESETS:
+        return _reads_pixels(PRESETS[config.start])
+    path = SHIPPED if config.start == "shipped" else Path(config.start).expanduser()
+    _, saved = runs.open_run(path, "ink", has_builder=True)
+    return saved["config"].get("photographed", 0) > 0
 
 
 def _hold_out(source: Source, steps: int) -> list[Ink]:
@@ -159,8 +186,8 @@ def _build_vocabulary(
     source: Source, parent: Run | None, is_own_network: bool
 ) -> Vocabulary:
     """The tokens that are known already, and after them the data's new ones."""
-    known = parent.vocabulary.tokens if parent else TOKENS
-    tokens = list(known) + [token for token in source.tokens if token not in known]
+    known = parent.vocabulary if parent else Vocabulary()
+    tokens = list(dict.fromkeys([*known.tokens, *known.written(source.tokens)]))
     if is_own_network and len(tokens) > len(TOKENS):
         raise WmlibError(
             "your own network cannot be given new symbols, "
@@ -217,15 +244,28 @@ def _fit(
     network: Recogniser, config: Config, data: Data, seed: int, checkpoint: Path | None
 ) -> pd.DataFrame:
     """Train the network in place, and return its learning curve."""
+    device = pick_device()
+    precision: Callable[[], AbstractContextManager] = nullcontext
+    if config.photographed and has_bfloat16(device):  # older presets keep their results
+        precision = partial(torch.autocast, device.type, torch.bfloat16)
 
     def loss(_network: nn.Module, *batch: Tensor) -> Tensor:
-        return recognition_loss(network, config, *batch)
+        parts = zip(batch[::3], batch[1::3], batch[2::3], strict=True)
+        with precision():
+            losses = [recognition_loss(network, config, *part) for part in parts]
+        return torch.stack(losses).mean()
 
     def validate() -> dict[str, float]:
         _, correct = _read_held_out(network, config, data, beam=1)
-        return {"exprate": sum(correct) / len(correct) if correct else math.nan}
+        right = pd.Series(correct, dtype=float)
+        is_picture = pd.Series([ink.pixels is not None for ink in data.held_out])
+        if is_picture.nunique() < 2:
+            return {"exprate": right.mean()}
+        by_kind = right.groupby(is_picture).mean()
+        return {"exprate": by_kind[False], "exprate_pictures": by_kind[True]}
 
-    batches = Batches(data.source, data.vocabulary, config, seed, pick_device())
+    kind = PixelBatches if config.photographed else Batches
+    batches = kind(data.source, data.vocabulary, config, seed, device)
     optimizers, schedule = build_recipe(network, config)
     return fit(
         network,
@@ -299,7 +339,9 @@ def _read_held_out(
     )
     best = [readings[0] for readings in found]
     pairs = zip(best, inks, strict=True)
-    return best, [reading.tokens == ink.tokens for reading, ink in pairs]
+    return best, [
+        bool(compare_tokens(one.tokens, ink.tokens)["correct"]) for one, ink in pairs
+    ]
 
 
 # 4. The run
@@ -320,6 +362,8 @@ def _run_key(config: Config, source: Source, parent: Run | None) -> str:
     """A digest of all that decides the result. It ends the name of a run's folder."""
     settings = config.explicit()
     settings["start"] = config.start  # as it was typed: its weights count below
+    if not config.photographed:  # so that runs from before this setting are found
+        del settings["photographed"]
     if config.is_folder:  # a folder is known by what it holds, wherever it is
         settings |= {"dataset": None, "labels": None}
 

@@ -8,7 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from wmlib.core.errors import WmlibError
-from wmlib.ink.latex import commands, mirror
+from wmlib.ink import language
+from wmlib.ink.language import ACCENTS, BEGIN, NEW_CELL, NEW_LINE, commands
+from wmlib.ink.latex import mirror
 
 PAD, START, END = range(3)
 BACKWARD = END  # as the first token, it asks for the mirrored formula
@@ -24,13 +26,16 @@ SYMBOLS = (  # CROHME's
     *commands("pm leq geq neq rightarrow ldots cdots prime in forall exists { }"),
 )
 TOKENS = ("<pad>", "<start>", "<end>", "{", "}", "^", "_", r"\frac", r"\sqrt", *SYMBOLS)
+WIDER_TOKENS = (*TOKENS, *language.MORE_SYMBOLS, *language.LAYOUT_TOKENS)
 
 # The kind of group that each of these opens. "above" is a fraction's numerator, and
 # after a "plain" group the whole counts as one symbol. A root may have an "index".
 _OPENS = {"_": "sub", "^": "sup", r"\frac": "above", r"\sqrt": "plain"}
+_OPENS |= dict.fromkeys(ACCENTS, "plain") | {BEGIN: "matrix"}
+_CLOSERS = {"index": "]", "matrix": language.END}
 # The fewest tokens that close a group: `} { x }` a numerator, and `] { x }` an index,
 # whose last brace belongs to the root.
-_TO_CLOSE = {"sub": 1, "sup": 1, "plain": 1, "above": 4, "index": 3}
+_TO_CLOSE = {"sub": 1, "sup": 1, "plain": 1, "above": 4, "index": 3, "matrix": 1}
 # The fewest tokens that the last one still needs, and then `<end>`.
 _TO_END = {
     "end": 0,
@@ -64,8 +69,11 @@ class State(NamedTuple):
             return State(self.groups, "nothing") if token == "{" else None
         if token == self._closer():
             return None if self.last == "nothing" else self._closed()
-        if token in ("<pad>", "<start>", "<end>", "{", "}"):
+        if token in ("<pad>", "<start>", "<end>", "{", "}", language.END):
             return None
+        if token in (NEW_CELL, NEW_LINE):  # between the cells of a matrix
+            ends_a_cell = self.groups[-1:] == ("matrix",) and self.last != "nothing"
+            return State(self.groups, "nothing") if ends_a_cell else None
         if token in _OPENS:
             return self._opened(token)
         return State(self.groups, "symbol")
@@ -78,7 +86,7 @@ class State(NamedTuple):
     def _closer(self) -> str:
         if not self.groups:
             return "<end>"
-        return "]" if self.groups[-1] == "index" else "}"
+        return _CLOSERS.get(self.groups[-1], "}")
 
     def _opened(self, token: str) -> "State | None":
         if len(self.groups) >= MAX_OPEN_GROUPS:
@@ -88,7 +96,7 @@ class State(NamedTuple):
             return None
         if token == "^" and self.last not in ("symbol", "sub"):
             return None
-        last = "root" if token == r"\sqrt" else "command"
+        last = {r"\sqrt": "root", BEGIN: "nothing"}.get(token, "command")
         return State((*self.groups, _OPENS[token]), last)
 
     def _closed(self) -> "State":
@@ -100,7 +108,7 @@ class State(NamedTuple):
             return State((*outer, "plain"), "command")
         if closed == "index":  # and here what is under the root
             return State(outer, "command")
-        return State(outer, "symbol" if closed == "plain" else closed)
+        return State(outer, closed if closed in ("sub", "sup") else "symbol")
 
 
 class Moves(NamedTuple):
@@ -143,8 +151,31 @@ class Vocabulary:
     def __len__(self) -> int:
         return len(self.tokens)
 
+    def written(self, tokens: Sequence[str]) -> list[str]:
+        r"""The tokens as this recogniser writes them, as far as it can.
+
+        For a token that it lacks it may have one that looks the same. And it writes
+        `\hat{x}` as an accent with an argument, so that any letter can have any accent.
+        """
+        if all(token in self.numbers for token in tokens):
+            return list(tokens)
+        written = []
+        for token in tokens:
+            (alike,) = language.usual([token])
+            accent, letter = language.accent_and_letter(alike) or (None, alike)
+            if token in self.numbers or letter not in self.numbers:
+                written.append(token)
+            elif accent is None:
+                written.append(letter)
+            elif accent in self.numbers:
+                written += [accent, "{", letter, "}"]
+            else:
+                written.append(token)
+        return written
+
     def encode(self, tokens: Sequence[str]) -> list[int]:
         """The tokens' numbers, between those of `<start>` and `<end>`."""
+        tokens = self.written(tokens)
         for token in tokens:
             if token not in self.numbers:
                 raise WmlibError(f"{token} is not among the recogniser's tokens")

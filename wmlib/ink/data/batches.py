@@ -9,14 +9,13 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from wmlib.ink.config import Config
-from wmlib.ink.data.render import PEN, draw, ink_by_cell, place, stroke_groups
+from wmlib.ink.data.render import PEN, Drawing, draw, ink_by_cell, place, stroke_groups
 from wmlib.ink.data.sources import Source
 from wmlib.ink.data.strokes import Ink
 from wmlib.ink.synthetic.everyday import everyday
 from wmlib.ink.vocabulary import PAD, Vocabulary
 
 CUTS = (7, 7, 3)  # into so many pieces by height, then by width, then by length
-STEPS_IN_ROUND = math.prod(CUTS)
 LEAST_TO_SORT = 16  # a smaller batch could come out empty
 PICTURE_COST = 10  # in tokens
 
@@ -29,6 +28,9 @@ class Batches:
     the same number of tokens, so `config.batch` is the mean number of examples. With
     two directions, each picture has two rows of tokens.
     """
+
+    cuts: tuple[int, ...] = CUTS
+    parts = 1  # a batch is so many of the pieces, with three tensors for each
 
     def __init__(
         self,
@@ -47,15 +49,19 @@ class Batches:
         self.round = -1
 
     def __call__(self, step: int) -> tuple[Tensor, ...]:
-        number, place_in_round = divmod(step, STEPS_IN_ROUND)
+        number, first = divmod(step * self.parts, math.prod(self.cuts))
         if number != self.round:
             self._start_round(number)
-        chosen = self.members[place_in_round]
-        inks = [self.inks[example] for example in chosen]
-        placed = [self.placed[example] for example in chosen]
-        images, strokes = draw(placed, self.canvas, self.pens[chosen])
-        batch = images, self._tokens(inks), self._symbols(inks, strokes)
+        batch = []
+        for chosen in self.members[first : first + self.parts]:
+            inks = [self.inks[example] for example in chosen]
+            images, strokes = self._draw(chosen)
+            batch += [images, self._tokens(inks), self._symbols(inks, strokes)]
         return tuple(tensor.to(self.device) for tensor in batch)
+
+    def _draw(self, chosen: np.ndarray) -> Drawing:
+        placed = [self.placed[example] for example in chosen]
+        return draw(placed, self.canvas, self.pens[chosen])
 
     def _tokens(self, inks: list[Ink]) -> Tensor:
         rows = []
@@ -75,31 +81,42 @@ class Batches:
         """Sample its examples, and choose the `members` of each of its batches."""
         self.round = number
         random = Random(f"{self.seed} {number}")
-        count = STEPS_IN_ROUND * self.config.batch
+        pieces = math.prod(self.cuts)
+        count = pieces * self.config.batch // self.parts
         self.inks = [self._sample(random) for _ in range(count)]
-        seed = random.getrandbits(62)
-        self.placed = place(self.inks, self.canvas, jitter=1.0, seed=seed)
-        self.pens = torch.tensor([PEN * random.uniform(0.7, 1.4) for _ in self.inks])
+        self._place(random)
 
         # On a canvas of fixed size there is no padding to save.
         if self.canvas.symbol and self.config.batch >= LEAST_TO_SORT:
             self.members = self._sorted_by_size()
             random.shuffle(self.members)
         else:
-            self.members = np.split(np.arange(count), STEPS_IN_ROUND)
+            self.members = np.split(np.arange(count), pieces)
+
+    def _place(self, random: Random) -> None:
+        """Each example's points and pen, and its width and height in `extents`."""
+        seed = random.getrandbits(62)
+        self.placed = place(self.inks, self.canvas, jitter=1.0, seed=seed)
+        self.pens = torch.tensor([PEN * random.uniform(0.7, 1.4) for _ in self.inks])
+        corners = torch.stack([points.amax(0) for points in self.placed])
+        self.extents = corners.numpy()[:, :2]
 
     def _sample(self, random: Random) -> Ink:
         ink = self.source.sample(random)
-        if self.config.everyday and random.random() < self.config.everyday:
+        has_strokes = ink.pixels is None
+        if (
+            has_strokes
+            and self.config.everyday
+            and random.random() < self.config.everyday
+        ):
             return everyday(ink, self.source.glyphs, random)
         return ink
 
     def _sorted_by_size(self) -> list[np.ndarray]:
-        corners = torch.stack([points.amax(0) for points in self.placed])
-        widths, heights, _ = corners.numpy().T
+        widths, heights = self.extents.T
         costs = np.array([len(ink.tokens) + PICTURE_COST for ink in self.inks])
         groups = [np.arange(len(self.inks))]
-        for sizes, count in zip((heights, widths, costs), CUTS, strict=True):
+        for sizes, count in zip((heights, widths, costs), self.cuts, strict=True):
             groups = [
                 piece for group in groups for piece in _cut(group, sizes, costs, count)
             ]

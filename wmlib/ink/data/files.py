@@ -13,7 +13,7 @@ def is_inkml(path: Path) -> bool:
     return path.suffix.lower() in (".inkml", ".xml")
 
 
-def load_ink(path: Path | str) -> Ink:
+def load_ink(path: Path | str, pixels: bool = False) -> Ink:
     """Read handwriting from an InkML file or from a picture.
 
     Parameters
@@ -21,6 +21,9 @@ def load_ink(path: Path | str) -> Ink:
     path : Path or str
         A file that ends in `.inkml` or `.xml` is read as InkML. Any other is read as
         a picture, whose pen lines are traced back into strokes.
+    pixels : bool
+        Keep a picture as levelled grey pixels, with no strokes, for a run that
+        `reads_pixels`. It must be cropped to one formula or one system.
 
     Returns
     -------
@@ -43,9 +46,9 @@ def load_ink(path: Path | str) -> Ink:
         raise WmlibError(f"cannot read {path}: there is no such file")
     if is_inkml(path):
         return read_inkml(path)
-    from wmlib.ink.tracing.pictures import trace_picture  # scikit-image loads slowly
+    from wmlib.ink.tracing import levelling, pictures  # scikit-image loads slowly
 
-    return trace_picture(path)
+    return levelling.level_picture(path) if pixels else pictures.trace_picture(path)
 
 
 def find_files(folder: Path, pictures: bool = False) -> list[Path]:

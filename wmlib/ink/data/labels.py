@@ -21,7 +21,7 @@ from wmlib.ink.data.label_tables import (
     labels_in_table,
 )
 from wmlib.ink.data.strokes import Ink
-from wmlib.ink.latex import LatexError, label_tokens
+from wmlib.ink.latex import LatexError, is_several_lines, label_tokens
 
 _OWN_LABELS = ("labels.csv", "labels.tsv", "labels.txt")
 # A spreadsheet makes #NAME? of -x+1, and 02-Jan of 1/2.
@@ -129,11 +129,14 @@ def _without_ending(name: str) -> str:
     return str(PurePosixPath(path).with_suffix("")) if is_file_name(path) else name
 
 
-def labelled_inks(folder: Path, file: Path | None = None) -> Iterator[Ink]:
+def labelled_inks(
+    folder: Path, file: Path | None = None, pixels: bool = False
+) -> Iterator[Ink]:
     """The labels are those in `file`, in the folder's file of labels, or in the InkML.
 
     A file that is missing or cannot be read comes as ink with no strokes and an
-    `error`, so that it counts as wrong.
+    `error`, so that it counts as wrong. With `pixels`, a picture of one formula is not
+    traced.
     """
     file = file or _labels_in(folder)
     paths = find_files(folder, pictures=file is not None)
@@ -162,7 +165,8 @@ def labelled_inks(folder: Path, file: Path | None = None) -> Iterator[Ink]:
             stacklevel=2,
         )
     for path in sorted(names):
-        yield _load_labelled(path, tokens[names[path]])
+        label = tokens[names[path]]
+        yield _load_labelled(path, label, pixels and not is_several_lines(label))
 
 
 def _warn_of_unlabelled_pictures(folder: Path) -> None:
@@ -231,10 +235,12 @@ def _folders_agree(path: Path, root: Path, name: str) -> bool:
     return all(one == other for one, other in pairs)
 
 
-def _load_labelled(path: Path, tokens: tuple[str, ...] | None = None) -> Ink:
+def _load_labelled(
+    path: Path, tokens: tuple[str, ...] | None = None, pixels: bool = False
+) -> Ink:
     """A file's ink, with these tokens or else its own."""
     try:
-        ink = load_ink(path)
+        ink = load_ink(path, pixels)
     except WmlibError as error:
         ink = Ink([], name=path.stem, error=str(error))
     ink = ink.relabelled(ink.tokens if tokens is None else tokens)

@@ -15,7 +15,7 @@ from wmlib.ink.synthetic.formulas import sample_formula
 from wmlib.ink.synthetic.glyphs import Glyphs, as_glyph, cut_glyphs, writer_glyphs
 from wmlib.ink.synthetic.shapes import LETTERS
 from wmlib.ink.synthetic.typeset import lay_out
-from wmlib.ink.vocabulary import MAX_TOKENS, TOKENS
+from wmlib.ink.vocabulary import MAX_TOKENS, TOKENS, WIDER_TOKENS, Vocabulary
 
 _FEWEST_FILES_TO_HOLD_OUT = 20
 _MOST_HELD_OUT = 200
@@ -28,12 +28,20 @@ class FolderSource:
     them are in a built-in hand, and half use the folder's glyphs, where it has any.
     """
 
-    def __init__(self, folder: Path, labels: Path | None = None) -> None:
-        inks = _usable_inks(folder, labels)
+    def __init__(
+        self, folder: Path, labels: Path | None = None, pixels: bool = False
+    ) -> None:
+        inks = _usable_inks(folder, labels, pixels)
         strokes = [stroke for ink in inks for stroke in ink.strokes]
-        self.digest = digest([ink.tokens for ink in inks], *strokes)
+        pictures = [ink.pixels.darkness for ink in inks if ink.pixels]
+        self.digest = digest([ink.tokens for ink in inks], *strokes, *pictures)
         self.tokens = tuple(sorted({token for ink in inks for token in ink.tokens}))
-        new_tokens = [token for token in self.tokens if token not in TOKENS]
+        known = Vocabulary(WIDER_TOKENS if pixels else TOKENS)
+        new_tokens = [
+            token
+            for token in self.tokens
+            if not set(known.written([token])) <= set(known.tokens)
+        ]
         if new_tokens:
             _warn_of_new_tokens(new_tokens, inks)
 
@@ -62,10 +70,10 @@ class FolderSource:
         return self.held_out
 
 
-def _usable_inks(folder: Path, labels: Path | None) -> list[Ink]:
+def _usable_inks(folder: Path, labels: Path | None, pixels: bool) -> list[Ink]:
     """The inks that can be learnt from. Each of the others is named in a warning."""
     inks, faults = [], []
-    for ink in labelled_inks(folder, labels):
+    for ink in labelled_inks(folder, labels, pixels):
         fault = _fault(ink)
         if fault:
             faults.append(fault)
@@ -133,6 +141,6 @@ def _glyphs_in(inks: list[Ink]) -> Glyphs:
     """From ink that is segmented into symbols, and from files of one symbol."""
     glyphs = cut_glyphs(inks)
     for ink in inks:
-        if len(ink.tokens) == 1:
+        if len(ink.tokens) == 1 and ink.pixels is None:
             glyphs.setdefault(ink.tokens[0], []).append(as_glyph(ink.strokes))
     return glyphs

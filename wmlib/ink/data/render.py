@@ -13,6 +13,8 @@ import torch
 from jaxtyping import Float, Int
 from torch import Tensor
 
+from wmlib.core.errors import WmlibError
+from wmlib.ink.data.pixels import at_full_contrast
 from wmlib.ink.data.strokes import Ink, symbol_size
 
 MARGIN = 4  # in pixels, like the next two
@@ -79,8 +81,45 @@ def render(
     >>> ink.render([ink.typeset("x+1")], ink.preset("default").drawing).images.shape
     torch.Size([1, 1, 128, 128])
     """
-    images, strokes = draw(place(inks, canvas, jitter, seed), canvas)
+    if any(ink.pixels is not None for ink in inks):
+        images, strokes = _with_pictures(inks, canvas, jitter, seed)
+    else:
+        images, strokes = draw(place(inks, canvas, jitter, seed), canvas)
     return Drawing(images.to(device), strokes.to(device))
+
+
+def _with_pictures(
+    inks: Sequence[Ink], canvas: Canvas, jitter: float, seed: int
+) -> Drawing:
+    """A levelled picture is only scaled, and none of its pixels has a stroke."""
+    if canvas.symbol is None:
+        raise WmlibError("this network does not read pixels: load the ink as strokes")
+    room = canvas.height - 2 * MARGIN, canvas.width - 2 * MARGIN
+    drawings = []
+    for ink in inks:
+        if ink.pixels is None:
+            drawings.append(draw(place([ink], canvas, jitter, seed), canvas))
+            continue
+        seen = at_full_contrast(ink.pixels.scaled(canvas.symbol, room))
+        image = torch.from_numpy(np.pad(seen, MARGIN // 2)).float()[None]
+        drawings.append(Drawing(image[None], torch.full(image.shape, -1)))
+
+    largest = np.max([drawing.images.shape[2:] for drawing in drawings], axis=0)
+    size = whole_cells(largest, canvas.stride)
+    images, strokes = (
+        torch.zeros(len(inks), 1, *size),
+        torch.full((len(inks), *size), -1),
+    )
+    for number, drawing in enumerate(drawings):
+        height, width = drawing.images.shape[2:]
+        images[number, :, :height, :width] = drawing.images[0]
+        strokes[number, :height, :width] = drawing.strokes[0]
+    return Drawing(images, strokes)
+
+
+def whole_cells(sides: np.ndarray, stride: int) -> list[int]:
+    """Each side, rounded up to a multiple of the stride."""
+    return (stride * np.ceil(sides / stride)).astype(int).tolist()
 
 
 def place(
@@ -144,12 +183,15 @@ def _warped(xy: Tensor, owner: Tensor, noise: Tensor) -> Tensor:
 
 
 def draw(
-    placed: Sequence[Tensor], canvas: Canvas, pen: Tensor | float = PEN
+    placed: Sequence[Tensor],
+    canvas: Canvas,
+    pen: Tensor | float = PEN,
+    size: tuple[int, int] | None = None,
 ) -> Drawing:
     """Lay close dots along each stroke. A pixel is as dark as the nearest makes it."""
     points = torch.cat(list(placed))
     owner = torch.repeat_interleave(torch.tensor([len(ink) for ink in placed]))
-    height, width = _picture_size(points[:, :2], canvas)
+    height, width = size or _picture_size(points[:, :2], canvas)
     dots, source = _dots(points, owner)
     x, y = dots.T
     picture = owner[source]
@@ -178,8 +220,7 @@ def _picture_size(xy: Tensor, canvas: Canvas) -> tuple[int, int]:
     """The height and the width: the canvas's own, or whole cells around the points."""
     if not canvas.symbol:
         return canvas.height, canvas.width
-    cells = ((xy.amax(0) + MARGIN / 2) / canvas.stride).ceil().long()
-    width, height = (cells * canvas.stride).tolist()
+    width, height = whole_cells((xy.amax(0) + MARGIN / 2).numpy(), canvas.stride)
     return height, width
 
 
@@ -202,7 +243,7 @@ def stroke_groups(
     inks: Sequence[Ink], group_of: Sequence[Sequence[int | None]]
 ) -> Int[Tensor, "batch strokes"]:
     """From a group for each symbol of each ink, the group of each stroke, or -1."""
-    groups = np.full((len(inks), max(len(ink.strokes) for ink in inks)), -1)
+    groups = np.full((len(inks), max(1, *(len(ink.strokes) for ink in inks))), -1)
     for row, ink, numbers in zip(groups, inks, group_of, strict=True):
         for symbol, number in zip(ink.symbols, numbers, strict=True):
             row[list(symbol.strokes)] = -1 if number is None else number

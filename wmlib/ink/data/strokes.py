@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wmlib.core.errors import WmlibError
+from wmlib.ink.data.pixels import Pixels
 
 MAX_POINTS = 200_000
 MAX_WINDING = 1000  # the length of all the strokes, over the width of the ink
@@ -42,6 +43,8 @@ class Ink:
         In a test set: why this one has no strokes, and so counts as wrong.
     warning : str
         From a picture: why these strokes may be no writing at all.
+    pixels : Pixels, optional
+        In place of strokes: a levelled picture, for a run that `reads_pixels`.
 
     Examples
     --------
@@ -58,10 +61,12 @@ class Ink:
     name: str = ""
     error: str = ""
     warning: str = ""
+    pixels: Pixels | None = None
 
     def __repr__(self) -> str:
         formula = " ".join(self.tokens)
-        return f"Ink({self.name!r}, {len(self.strokes)} strokes, {formula!r})"
+        held = f"{len(self.strokes)} strokes" if self.pixels is None else "a picture"
+        return f"Ink({self.name!r}, {held}, {formula!r})"
 
     def replace(self, **changes: Any) -> "Ink":
         """A copy with these fields changed."""
@@ -90,6 +95,11 @@ class Ink:
             for number, symbol in enumerate(self.symbols)
         )
         return self.replace(tokens=tuple(tokens), symbols=symbols)
+
+
+def check_ink(ink: Ink) -> None:
+    if ink.pixels is None:
+        check_strokes(ink.strokes)
 
 
 def check_strokes(strokes: Sequence[np.ndarray]) -> None:

@@ -17,7 +17,8 @@ _FRACTIONS = re.compile("[¼-¾⅐-⅞]")
 _COMMAND = re.compile(r"\\(?:left|right)\s*\.|\\[A-Za-z]+|\\.|[$~]")
 _TEXT = re.compile(r"([_^]?)\\(?:text|textrm|mbox|mathrm|operatorname)\s*\{([^{}]*)\}")
 _SYSTEM = re.compile(
-    r"(?:\\\{)?\s*\\begin\{(cases|aligned|align\*?|gathered|array)\}(?:\{[lcr ]+\})?"
+    r"(?:\\\{)?\s*\\begin\{(cases|aligned|align\*?|gathered|array|matrix)\}"
+    r"(?:\{[lcr ]+\})?"
     r"(?P<lines>.*)\\end\{\1\}[\s.,]*",
     re.DOTALL,
 )

@@ -3,7 +3,8 @@
 import string
 from typing import NamedTuple
 
-from wmlib.ink.latex import commands
+from wmlib.ink import language
+from wmlib.ink.language import commands
 
 
 class Fit(NamedTuple):
@@ -25,8 +26,8 @@ LONG = (*"fj", *commands("beta phi"))  # and these are both tall and deep
 LETTERS = (*SMALL, *TALL, *DEEP, *LONG, "i")
 SIGNS = ("+", *commands("times div pm"))
 COMPARISONS = ("<", ">", *commands("leq geq neq"))
-OPENERS = ("(", "[", r"\{")
-CLOSERS = (")", "]", r"\}")
+OPENERS = ("(", "[", *commands("{ langle lfloor lceil"))
+CLOSERS = (")", "]", *commands("} rangle rfloor rceil"))
 
 # Within each of these families, one symbol fits the place of another.
 OF_ONE_HEIGHT = (
@@ -62,6 +63,21 @@ _FITS_BY_FAMILY = {
     (r"\cos",): Fit(-0.8, 0.0, 2.5),
     (r"\log",): Fit(-1.05, 0.55, 2.6),
     (r"\sum",): Fit(-1.3, 0.4, 2.0),
-    (r"\int",): Fit(-1.7, 0.8, 1.3),
+    commands("int oint"): Fit(-1.7, 0.8, 1.3),
+    # The wider language. What is not named here is as tall as a digit.
+    commands("epsilon kappa nu tau omega"): SMALL_FIT,
+    commands("eta rho chi"): Fit(-0.7, 0.5, 1.2),
+    commands("zeta xi psi dagger"): Fit(-1.0, 0.4, 1.2),
+    commands("approx equiv sim simeq cong propto ll gg"): Fit(-0.8, -0.05, 0.95),
+    commands("notin subset subseteq supset"): Fit(-0.85, 0.05, 0.95),
+    commands("mp cup cap wedge vee oplus otimes neg"): Fit(-0.82, -0.02, 0.85),
+    language.ARROWS: Fit(-0.8, -0.05, 1.4),
+    commands("prod bigcup bigcap"): Fit(-1.3, 0.4, 1.8),
+    commands("parallel backslash"): Fit(-1.1, 0.15, 0.9),
+    commands("therefore because"): Fit(-0.75, 0.0, 0.85),
+    commands("ast circ"): Fit(-0.75, -0.15, 0.6),
+    (r"\angle",): Fit(-0.85, 0.0, 1.0),
+    (":",): Fit(-0.68, -0.02, 0.25),
+    (";",): Fit(-0.68, 0.3, 0.35),
 }
 FITS = {token: fit for family, fit in _FITS_BY_FAMILY.items() for token in family}

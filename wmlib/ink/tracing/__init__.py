@@ -7,6 +7,8 @@ A picture goes through these files in order, and `pictures.trace` leads the way.
 - `marks` decides which pixels the pen made.
 - `pictures` thins those to their centre lines, and walks along them to make strokes.
 
+`levelling` stops after `paper`, for a network that reads the grey picture itself.
+
 `lines` then splits any ink, traced or not, into its lines of writing.
 
 The thresholds are rules of thumb. The tracer also makes training examples, so a model

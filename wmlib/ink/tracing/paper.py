@@ -23,6 +23,15 @@ _SMALLEST_PAGE, _LARGEST_PAGE = 0.1, 0.995  # shares of the picture
 
 
 def ink_strength(picture: Image.Image) -> np.ndarray:
+    """`levelled_page`, without the lines that were printed on the paper."""
+    return without_any_rules(levelled_page(picture))
+
+
+def without_any_rules(strength: np.ndarray) -> np.ndarray:
+    return without_rules(without_rules(strength).T).T  # squared paper has upright ones
+
+
+def levelled_page(picture: Image.Image) -> np.ndarray:
     """How much darker each pixel of an RGBA picture is than the paper around it.
 
     The result is `(height, width)`: 0 on paper, and up to 1 where ink covers it. It is
@@ -39,9 +48,7 @@ def ink_strength(picture: Image.Image) -> np.ndarray:
     strength = (paper - grey) / np.maximum(paper, least_light)
     grain = np.median(strength[::3, ::3])  # what a typical pixel of paper has
     strength = page * (strength - grain).clip(0)
-
-    strength = without_rules(strength[bounding_box(page)])
-    return without_rules(strength.T).T  # squared paper has upright rules too
+    return strength[bounding_box(page)]
 
 
 def _opaque_and_reduced(picture: Image.Image) -> Image.Image:
