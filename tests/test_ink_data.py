@@ -56,8 +56,8 @@ def test_every_symbol_has_a_glyph_and_a_writer_a_style():
     first, again, other = (ink.typeset("a", writer).strokes[0] for writer in (1, 1, 2))
     assert np.array_equal(first, again)
     assert not np.array_equal(first, other)
-    with pytest.raises(WmlibError, match=r"no glyph for \\omega"):
-        ink.typeset(r"\omega")
+    with pytest.raises(WmlibError, match=r"\\cdotp is not supported"):
+        ink.typeset(r"\cdotp")
 
 
 def test_the_test_set_is_new_and_as_hard_as_stated():

@@ -41,7 +41,7 @@ def test_spellings_normalise(latex, normal):
         ("x^", "lacks an argument"),
         ("^2", "nothing before it"),
         ("x^2^3", "two superscripts"),
-        (r"\begin{matrix}", r"\\begin is not supported"),
+        (r"\begin{table}", r"\\begin is not supported"),
         ("{" * 100 + "x" + "}" * 100, "nested more than"),
         (r"\sqrt" * 900 + " x", "nested more than"),
         ("x" * 5001, "limit is 5,000"),

@@ -113,10 +113,10 @@ def test_a_flag_that_the_start_would_override_is_refused(pictures, capsys):
 
 
 def test_each_file_that_is_left_out_is_named(pictures):
-    (pictures / "labels.csv").write_text("file,latex\na,1\nb 2,\\overline{AB}\nlost,2\n")
+    (pictures / "labels.csv").write_text("file,latex\na,1\nb 2,\\overset{A}{B}\nlost,2\n")
     with pytest.warns(UserWarning) as warnings:
         assert len(FolderSource(pictures).inks) == 1
-    assert ["lost" in str(warnings[0].message), r"b 2 cannot be learnt: \overline" in str(warnings[1].message)] == [
+    assert ["lost" in str(warnings[0].message), r"b 2 cannot be learnt: \overset" in str(warnings[1].message)] == [
         True
     ] * 2
 

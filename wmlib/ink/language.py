@@ -1,6 +1,6 @@
 r"""The wider language: what people write beyond CROHME's symbols.
 
-The symbols are those of school maths, and any that about one in 500 formulas has in
+The symbols are those of school maths, and those that are commonest in
 `latex-formulas`. Many spellings leave the same ink, and a recogniser cannot tell
 which was meant. So each gets one spelling here: every kind of array is a `matrix`
 between brackets, and `\bot` is `\perp`.
@@ -34,20 +34,21 @@ OVER_A_ROW = {short: wide for wide, short in ACCENTS.items() if short}
 OVER_A_ROW |= {wide: wide for wide in ACCENTS}
 
 MORE_GREEK = commands(
-    "delta epsilon zeta eta kappa nu xi rho tau chi psi omega "
+    "delta epsilon zeta eta iota kappa nu xi rho tau upsilon chi psi omega "
     "Gamma Theta Lambda Xi Pi Sigma Phi Psi Omega"
 )
 WORDS = commands("ln exp cot sec csc arcsin arccos arctan sinh cosh tanh max min")
-NUMBER_SETS = tuple(rf"\mathbb{{{letter}}}" for letter in "NZQRC")
+NUMBER_SETS = tuple(rf"\mathbb{{{letter}}}" for letter in "NZQRCEP")
 RELATIONS = commands(
     "approx equiv sim simeq cong propto ll gg perp parallel "
-    "notin subset subseteq supset"
+    "notin ni subset subseteq supset supseteq vdash"
 )
 ARROWS = commands(
-    "leftarrow leftrightarrow Rightarrow Leftrightarrow mapsto rightleftharpoons"
+    "leftarrow leftrightarrow Rightarrow Leftrightarrow mapsto hookrightarrow "
+    "rightleftharpoons"
 )
-OPERATIONS = commands("mp ast cup cap wedge vee oplus otimes")
-LARGE_OPERATORS = commands("prod oint bigcup bigcap")
+OPERATIONS = commands("mp ast cup cap wedge vee oplus ominus otimes odot")
+LARGE_OPERATORS = commands("prod iint oint bigcup bigcap bigoplus")
 MORE_BRACKETS = commands("langle rangle lfloor rfloor lceil rceil")
 MORE_SYMBOLS = (
     *"DJKOQUWZ:;?",
@@ -60,7 +61,7 @@ MORE_SYMBOLS = (
     *LARGE_OPERATORS,
     *MORE_BRACKETS,
     *commands("partial nabla hbar dagger emptyset neg backslash circ angle %"),
-    *commands("therefore because uparrow downarrow"),
+    *commands("therefore because uparrow downarrow top aleph #"),
 )
 LAYOUT_TOKENS = (*ACCENTS, BEGIN, END, NEW_LINE, NEW_CELL)
 
@@ -69,6 +70,9 @@ _LOOK_ALIKES = {
     r"\emptyset": "varnothing",
     r"\theta": "vartheta",
     r"\rho": "varrho",
+    r"\phi": "varphi",
+    r"\epsilon": "varepsilon",
+    r"\Delta": "triangle",
     r"\rightarrow": "longrightarrow",
     r"\leftarrow": "longleftarrow gets",
     r"\leftrightarrow": "longleftrightarrow",

@@ -199,6 +199,8 @@ def read_inks(
     max_tokens: int = MAX_TOKENS,
 ) -> list[list[Reading]]:
     """Each ink's readings, best first, with the network's own probabilities."""
+    if not config.photographed and any(ink.pixels for ink in inks):
+        raise WmlibError("this run does not read pixels: load the picture as strokes")
     search = joint_search if config.directions == 2 and beam != 1 else beam_search
     # Inks of like length go together, so that their searches end together.
     order = sorted(range(len(inks)), key=lambda number: _rough_length(inks[number]))

@@ -19,11 +19,12 @@ _FEWEST_GLYPHS = 300  # of a symbol. With fewer, distorted copies are added
 
 # Beside its own, the drawings that will do for a token, by the collections' labels.
 _BORROWED = {
-    r"\Delta": commands("triangle bigtriangleup vartriangle Updelta"),
+    r"\Delta": commands("bigtriangleup vartriangle Updelta"),
     r"\circ": commands("degree textdegree textopenbullet bigcirc"),
     r"\Omega": commands("ohm Upomega"),
     r"\parallel": (r"\|",),
     r"\ast": ("*", r"\textasteriskcentered"),
+    r"\#": ("#",),
     r"\prime": ("'",),
     r"\neg": (r"\textlnot",),
     r"\hbar": (r"\hslash",),

@@ -123,8 +123,7 @@ class WiderSource:
     def _parsed(self, latex: str) -> Row | None:
         """The formula in its usual spelling, if the vocabulary can write it."""
         try:
-            plain = _UNSEEN.sub(" ", latex).replace(r"\triangle ", r"\Delta ")
-            tokens = language.usual(spell(parse(plain)))
+            tokens = language.usual(spell(parse(_UNSEEN.sub(" ", latex))))
             written = self.vocabulary.written(tokens)
             is_known = all(token in self.vocabulary.numbers for token in written)
             can_end = "<end>" in self.vocabulary.next_tokens(written)

@@ -119,6 +119,8 @@ def _unwrapped(match: re.Match[str]) -> str:
 def _on_one_line(text: str) -> str:
     """The lines of a system, with semicolons between them."""
     if system := _SYSTEM.search(text):
+        if system[1] == "matrix" and not system[0].startswith(r"\{"):
+            raise RefusalError("matrices are not supported")
         before = text[: system.start()]
         # In a piecewise function, & stands between a value and its condition.
         has_columns = re.search(r"\w[,\s]*&\s*\w", system["lines"])

@@ -63,16 +63,16 @@ _MORE_BORROWED = {
     "greeks": (
         commands(
             "delta epsilon zeta eta kappa nu xi rho tau chi psi omega "
-            "Gamma Theta Lambda Xi Pi Sigma Phi Psi Omega prod"
+            "Gamma Theta Lambda Xi Pi Sigma Phi Psi Omega prod iota upsilon"
         ),
-        "defgjmnqsvwxCHKNPRUWXP",
+        "defgjmnqsvwxCHKNPRUWXPit",
     ),
     "mathlow": (
         commands(
             "mp ast % equiv propto backslash circ subset cup supset cap bigcup bigcap "
-            "uparrow leftarrow downarrow parallel perp angle therefore"
+            "uparrow leftarrow downarrow parallel perp angle therefore aleph"
         ),
-        '"*%@^\\`defgegjklyz|~',
+        '"*%@^\\`defgegjklyz|~w',
     ),
 }
 _WAVE = [(-9, 1), (-6, -2), (-3, -2), (3, 2), (6, 2), (9, -1)]
@@ -106,6 +106,13 @@ _MORE_DRAWN: dict[str, list] = {
     ],
     r"\neg": [[(-8, -3), (8, -3), (8, 4)]],
     r"\oplus": [_RING, _bar(0), [(0, -9), (0, 9)]],
+    r"\bigoplus": [_RING, _bar(0), [(0, -9), (0, 9)]],
+    r"\ominus": [_RING, _bar(0)],
+    r"\odot": [_RING, *_dots((0, 0))],
+    r"\top": [_bar(-10), [(0, -10), (0, 10)]],
+    r"\vdash": [[(-9, -9), (-9, 9)], _bar(0)],
+    r"\#": [_bar(-4), _bar(4), [(-2, -11), (-5, 11)], [(5, -11), (2, 11)]],
+    r"\hookrightarrow": [[(-9, -6), (-12, -3), (-9, 0), (12, 0)], _RIGHT_HEAD],
     r"\otimes": [_RING, [(-6, -6), (6, 6)], [(6, -6), (-6, 6)]],
     r"\emptyset": [_RING, [(9, -12), (-9, 12)]],
     r"\dagger": [[(0, -12), (0, 14)], _bar(-5, half=6)],
@@ -134,6 +141,9 @@ _MORE_DRAWN: dict[str, list] = {
 _WITH_A_STROKE = {
     r"\notin": (r"\in", [(5, -12), (-5, 12)]),
     r"\subseteq": (r"\subset", _bar(12, half=8)),
+    r"\supseteq": (r"\supset", _bar(12, half=8)),
+    r"\ni": (r"\supset", _bar(0, half=6)),
+    r"\iint": (r"\int", [(x + 10, y) for x, y in _DRAWN[r"\int"][0]]),
     r"\hbar": ("h", [(-9, -4), (1, -8)]),
     r"\oint": (r"\int", [(0.6 * x, 0.6 * y) for x, y in _RING]),
     **{token: (token[-2], [(-3, -10), (-3, 10)]) for token in NUMBER_SETS},

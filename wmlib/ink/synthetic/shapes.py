@@ -64,15 +64,18 @@ _FITS_BY_FAMILY = {
     (r"\log",): Fit(-1.05, 0.55, 2.6),
     (r"\sum",): Fit(-1.3, 0.4, 2.0),
     commands("int oint"): Fit(-1.7, 0.8, 1.3),
+    (r"\iint",): Fit(-1.7, 0.8, 2.0),
     # The wider language. What is not named here is as tall as a digit.
-    commands("epsilon kappa nu tau omega"): SMALL_FIT,
+    commands("epsilon iota kappa nu tau upsilon omega"): SMALL_FIT,
     commands("eta rho chi"): Fit(-0.7, 0.5, 1.2),
     commands("zeta xi psi dagger"): Fit(-1.0, 0.4, 1.2),
     commands("approx equiv sim simeq cong propto ll gg"): Fit(-0.8, -0.05, 0.95),
-    commands("notin subset subseteq supset"): Fit(-0.85, 0.05, 0.95),
-    commands("mp cup cap wedge vee oplus otimes neg"): Fit(-0.82, -0.02, 0.85),
+    commands("notin ni subset subseteq supset supseteq"): Fit(-0.85, 0.05, 0.95),
+    commands("mp cup cap wedge vee oplus ominus otimes odot neg"): Fit(
+        -0.82, -0.02, 0.85
+    ),
     language.ARROWS: Fit(-0.8, -0.05, 1.4),
-    commands("prod bigcup bigcap"): Fit(-1.3, 0.4, 1.8),
+    commands("prod bigcup bigcap bigoplus"): Fit(-1.3, 0.4, 1.8),
     commands("parallel backslash"): Fit(-1.1, 0.15, 0.9),
     commands("therefore because"): Fit(-0.75, 0.0, 0.85),
     commands("ast circ"): Fit(-0.75, -0.15, 0.6),

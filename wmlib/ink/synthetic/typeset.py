@@ -37,7 +37,7 @@ _BRACKETS = {*OPENERS, *CLOSERS, "|"}
 # How often scripts stand above and below a symbol, and not to its right.
 _CHANCE_OF_STACKING = {r"\sum": 0.9, r"\lim": 0.95, r"\int": 0.35}
 _CHANCE_OF_STACKING |= dict.fromkeys(
-    language.commands("prod bigcup bigcap max min"), 0.8
+    language.commands("prod bigcup bigcap bigoplus max min"), 0.8
 )
 # The least and the most height of an accent, and the most width of one that is a dot.
 _ACCENT_HEIGHTS = {

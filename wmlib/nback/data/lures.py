@@ -48,14 +48,16 @@ def deal_values(
     match_count = math.floor(matches * scored + rng.random())  # right on average
     is_match = (rng.permutation(scored) < match_count).reshape(count, length - n)
 
-    lures_owed = rng.random()
+    rounding = rng.random()
+    lures_owed = 0.0
     for step in range(n, length):
         compared = values[:, step - n]
         weights = changes[compared] * ~is_match[:, step - n, None]
         if lures is not None:
             tempting = _tempting(values[:, :step], n, len(changes))
             lures_owed += lures * count
-            is_lure = _choose_lures(weights > 0, tempting, math.floor(lures_owed), rng)
+            wanted = math.floor(lures_owed + rounding)
+            is_lure = _choose_lures(weights > 0, tempting, wanted, rng)
             lures_owed -= is_lure.sum()
             weights = weights * (tempting == is_lure[:, None])
         # The largest of these is each value's as often as its weight says.
