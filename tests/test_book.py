@@ -20,7 +20,7 @@ from wmlib.publish.site import make_site
 
 ROOT = Path(__file__).parents[1]
 ADDRESS = "https://github.com/lab/wmlib"
-CHAPTERS = find_notebooks(["10", "11", "12", "13", "14", "15", "16", "17"])
+CHAPTERS = find_notebooks(["10", "11", "12", "13", "14", "15", "16", "17", "18", "19"])
 
 
 def has_picture(cell):
@@ -172,7 +172,7 @@ def test_make_gpu_trains_afresh_at_full_size_and_stores_the_chapters(tmp_path, m
     monkeypatch.setattr(gpu, "make_figures", make_figures)
     gpu.run_on_gpu(tmp_path)
     ((profile, only, cache),) = asked
-    assert (profile, only) == ("paper", ("12", "21", "32"))
+    assert (profile, only) == ("paper", ("12_", "21_", "32_"))
     assert cache != usual == os.environ["WMLIB_CACHE"]
-    assert sorted(path.name[:2] for path in tmp_path.glob("*.ipynb")) == list(only)
+    assert sorted(path.name[:3] for path in tmp_path.glob("*.ipynb")) == list(only)
     assert "without eth80" in capsys.readouterr().out

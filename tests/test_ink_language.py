@@ -93,7 +93,7 @@ def test_an_untrained_network_writes_only_what_parses(seed):
 def test_an_accent_is_one_token_only_for_a_run_that_learnt_it_so():
     assert WIDER.written([r"\hat{x}", r"\bot"]) == [r"\widehat", "{", "x", "}", r"\perp"]
     older = ink.Vocabulary([*ink.Vocabulary().tokens, r"\hat{x}", r"\bot"])
-    assert older.written([r"\hat{x}", r"\bot", r"\hat{y}"]) == [r"\hat{x}", r"\bot", r"\hat{y}"]
+    assert older.written([r"\hat{x}", r"\bot", r"\ell"]) == [r"\hat{x}", r"\bot", r"\ell"]
 
 
 def boxes(latex):

@@ -38,7 +38,8 @@ def add_commands(commands: Commands) -> None:
 
 def _add_train(jobs: Commands) -> None:
     presets = (
-        "small, default, large, slim, wide, crohme, finetune (the default for a folder)"
+        "small, default, large, slim, wide, crohme, pixels, "
+        "finetune (the default for a folder)"
     )
     parser = add_train(jobs, train, lambda: ink.Config, presets)
     parser.add_argument(
@@ -157,6 +158,8 @@ def train(
     to_cache: bool,
     **settings: Any,
 ) -> None:
+    from wmlib.ink.config import DATASETS
+
     if folder:
         if "dataset" in settings:
             raise WmlibError("give either a folder or --dataset, and not both")
@@ -166,7 +169,7 @@ def train(
                 "give the one that holds the ink or pictures, and their labels"
             )
         settings["dataset"] = str(folder.resolve())
-    if settings.get("dataset", "typeset") not in ("typeset", "crohme"):
+    if settings.get("dataset", "typeset") not in DATASETS:
         preset = preset or "finetune"
         settings = {"renamed": 0.0, "typeset": 0.0} | settings  # those need CROHME
     config = ink.preset(preset, **settings)

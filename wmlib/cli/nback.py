@@ -58,7 +58,7 @@ def _add_grid(jobs: Commands) -> None:
     parser.add_argument(
         "--part",
         action="store_true",
-        help="only MTMF and the GRU's STSF, as notebooks do on a CPU",
+        help="only MTMF and the GRU's STSF",
     )
 
 

@@ -9,6 +9,7 @@ from wmlib.core.errors import WmlibError, check_choice, check_count
 from wmlib.core.settings import Settings, absolute
 from wmlib.ink.data.render import Canvas
 
+DATASETS = ("typeset", "crohme", "crohme-plus")  # any other name is a folder
 # The settings that a network's weights belong to.
 NETWORK = (
     "network",
@@ -176,7 +177,7 @@ class Config(Settings):
     @property
     def is_folder(self) -> bool:
         """Whether the dataset is a folder of your own."""
-        return self.dataset not in ("typeset", "crohme", "crohme-plus")
+        return self.dataset not in DATASETS
 
     @property
     def drawing(self) -> Canvas:

@@ -159,7 +159,8 @@ def _open_source(config: Config) -> Source:
     folder = Path(config.dataset).expanduser()
     if not folder.is_dir():
         raise WmlibError(
-            f"unknown dataset {config.dataset!r}: give typeset, crohme or a folder"
+            f"unknown dataset {config.dataset!r}: "
+            "give typeset, crohme, crohme-plus or a folder"
         )
     labels = Path(config.labels).expanduser() if config.labels else None
     return FolderSource(folder, labels, pixels=_reads_pixels(config))

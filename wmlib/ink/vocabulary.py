@@ -154,10 +154,11 @@ class Vocabulary:
     def written(self, tokens: Sequence[str]) -> list[str]:
         r"""The tokens as this recogniser writes them, as far as it can.
 
-        For a token that it lacks it may have one that looks the same. And it writes
-        `\hat{x}` as an accent with an argument, so that any letter can have any accent.
+        In the wider language, a token that is lacking gives way to one that looks the
+        same. And `\hat{x}` is an accent with an argument, so any letter can have one.
         """
-        if all(token in self.numbers for token in tokens):
+        is_wider = all(accent in self.numbers for accent in ACCENTS)
+        if not is_wider or all(token in self.numbers for token in tokens):
             return list(tokens)
         written = []
         for token in tokens:
@@ -167,10 +168,8 @@ class Vocabulary:
                 written.append(token)
             elif accent is None:
                 written.append(letter)
-            elif accent in self.numbers:
-                written += [accent, "{", letter, "}"]
             else:
-                written.append(token)
+                written += [accent, "{", letter, "}"]
         return written
 
     def encode(self, tokens: Sequence[str]) -> list[int]:

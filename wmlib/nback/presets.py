@@ -84,8 +84,8 @@ def experiment(
 def grid(profile: str | None = None, full: bool = True) -> list[Config]:
     """The baseline and the gated model, with every cell and in every regime.
 
-    STSF has a network for each feature. Unless `full`, the grid is what a CPU can
-    afford: MTMF for every cell, and STSF for the GRU.
+    STSF has a network for each feature. Unless `full`, the grid is only a part:
+    MTMF for every cell, and STSF for the GRU.
     """
     base = preset(get_profile(profile).name)
     regimes = [base.replace(regime="MTMF"), base.replace(regime="STMF")]
@@ -93,9 +93,9 @@ def grid(profile: str | None = None, full: bool = True) -> list[Config]:
 
     configs = []
     for config, cell, model in product(regimes, CELL_NAMES, ["baseline", "channel"]):
-        is_affordable = config.regime == "MTMF" or (
+        is_in_part = config.regime == "MTMF" or (
             config.regime == "STSF" and cell == "gru"
         )
-        if full or is_affordable:
+        if full or is_in_part:
             configs.append(config.replace(cell=cell, model=model))
     return configs

@@ -184,7 +184,12 @@ def standardise(network: NBackModel, stimuli: Stimuli) -> None:
     """Fix the mean and scale of the backbone's channels, by training stimuli only."""
     pooled = load_features(stimuli, network.backbone)
     is_training = (stimuli.labels.split == "train").tolist()
-    network.reduce.standardise_by(pooled[is_training])
+    reduction = network.reduce
+    reduction.standardise_by(pooled[is_training])
+    if reduction.whitening is not None and network.readout is not None:
+        # It is given the quarters, which vary in ways that their average hides.
+        quarters = cached_features(network, stimuli)[is_training].flatten(0, 1)
+        reduction.whitening.fit((quarters - reduction.mean) / reduction.scale)
 
 
 def task_accuracies(logits: Tensor, batch: Batch) -> dict[str, float]:

@@ -14,7 +14,7 @@ from wmlib.publish.links import relink
 from wmlib.publish.notebooks import find_notebooks
 from wmlib.publish.runner import make_figures
 
-CHAPTERS = ("12", "21", "32")
+CHAPTERS = ("12_", "21_", "32_")
 PROFILE = "paper"
 
 
