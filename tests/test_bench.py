@@ -208,7 +208,7 @@ def test_a_table_gives_the_trials_that_its_generator_does(matching, tmp_path, ca
         ([], "has 0 rows"),
         ([[{"category": "cat", "response": "match"}]], "row 0 of the task, 'cat'"),
         ([[{"category": "car", "response": "yes"}]], "'yes'"),
-        ([[{"category": "car", "response": "no action"}]], "1 trials show nothing, or ask for neither"),
+        ([[{"category": "car", "response": "no action"}]], "1 trials show nothing, or ask for no response"),
         ([[{"category": "car", "identity": "chair/chair1", "response": "match"}]], "identity of another category"),
         ([[{"category": "car", "feature": "location", "response": "match"}]], "needs one feature out of category"),
         ([[{"category": "car", "step": 1, "response": "match"}] * 2], "repeats a step"),

@@ -107,6 +107,8 @@ def test_a_bad_setting_is_named(smoke, change, cause):
 def test_memory_noise_is_not_silently_lost_on_an_own_cell(smoke):
     with pytest.raises(WmlibError, match="cannot reach"):
         nback.build_model(smoke.replace(memory_noise=1), cell=torch.nn.Identity())
+    with pytest.raises(WmlibError, match="does not follow the setting bottleneck"):
+        nback.train(smoke.replace(bottleneck=1), model=lambda c: nback.NBackModel(c.task_size, c.width))
 
 
 class CostlyCell(torch.nn.Module):

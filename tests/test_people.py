@@ -37,6 +37,10 @@ def test_with_other_shares_half_of_the_changes_of_identity_are_still_near(stimul
     assert repeats[trials.task == 1].mean() == pytest.approx(0.25, abs=0.03)
 
 
+def test_matches_and_lures_may_fill_every_step(stimuli):
+    assert nback.TrialSampler(stimuli, [("location", 2)], matches=0.8, lures=0.2).draw(1).stimulus.shape == (1, 6)
+
+
 def test_a_share_of_lures_that_cannot_be_met_is_told(stimuli):
     with pytest.warns(UserWarning, match="lures are 0% of the 1-back steps, and not 30%"):
         nback.TrialSampler(stimuli, [("location", 1)], length=2, lures=0.3).draw(100)
@@ -61,6 +65,7 @@ OUTCOMES = ["target hit"] * 3 + ["target miss", "lure false alarm", "Lure correc
         {"Trial Type": [t.replace("non_match", "Distractor") for t in TRUTH], "Response": np.array(SAID, bool)},
         {"truth": TRUTH, "correct": [1.0, 1, 1, 0, 0, 1, 0, 1, 1, 1]},
         {"trial_type": OUTCOMES + ["correct rejection"] * 3},
+        {"trial_type": TRUTH, "outcome": [o.split(" ", 1)[-1] for o in OUTCOMES] + ["correct rejection"] * 3},
     ],
 )
 @pytest.mark.parametrize("separator", [None, ",", ";", "\t"])
@@ -73,6 +78,20 @@ def test_a_persons_answers_are_scored_in_any_of_their_forms(columns, separator, 
     (row,) = nback.behaviour_table(table).itertuples()
     assert (row.Subject, row.n, row.hits, row.lure, row.no_lure, row.accuracy) == ("007", 2, 0.75, 0.5, 0.25, 0.7)
     assert row.d_prime == pytest.approx(norm.ppf(3.5 / 5) - norm.ppf(2.5 / 7))
+
+
+def test_groups_keep_their_own_values_whatever_they_are_called():
+    table = pd.DataFrame({"truth": TRUTH, "answer": SAID, "hits": ["1.1", "1.10"] * 5})
+    assert nback.behaviour_table(table, by="truth").accuracy.tolist() == [0.5, 0.75, 0.75]
+    assert nback.behaviour_table(table, by="hits").task_hits.tolist() == ["1.1", "1.10"]
+    with pytest.warns(UserWarning, match="'Ann' and 'ANN' under subject are scored apart"):
+        assert len(nback.behaviour_table(pd.concat({"Ann": table, "ANN": table}, names=["subject"]))) == 2
+
+
+def test_whether_it_was_correct_counts_for_more_than_the_key():
+    table = pd.DataFrame({"truth": [1, 0, 0, 0], "response": ["f", "f", None, None], "correct": [1, 0, 0, 1]})
+    (row,) = nback.behaviour_table(table).itertuples()
+    assert (row.hits, row.false_alarms, row.omissions, row.accuracy) == (1, 1 / 3, 0.25, 0.5)
 
 
 def test_a_networks_answers_score_the_same_as_a_table(run):
@@ -158,7 +177,13 @@ def test_a_run_is_tested_on_another_table_whose_columns_are_kept(namer, tmp_path
     assert labels.query("trial == 1").clock.dropna().tolist() == [3, 4, 5]
     by_delay = nback.behaviour_table([namer], trials, by="delay").set_index("delay").accuracy
     assert by_delay.to_dict() == scores.groupby("delay").accuracy.mean().to_dict()
-    assert len(nback.evaluate(namer, table)) == 400
+    flagged = nback.evaluate(namer, table.assign(long=table.delay > 1, task_trial=0))
+    assert len(flagged) == 400 and flagged.columns.is_unique and set(flagged[~flagged.long].delay) == {1}
+
+
+def test_trials_are_not_scored_by_a_run_with_other_responses(namer, run):
+    with pytest.raises(WmlibError, match="other responses"):
+        nback.evaluate(run, namer.trials())
 
 
 def test_an_n_back_run_can_be_shown_a_blank(run):

@@ -26,6 +26,7 @@ def build_network(config: Config, builder: Builder | None) -> NBackModel:
     else:
         network = builder(config)
         _check_own_network(network, config.task_size)
+        _check_settings_reach(network, config)
     if config.whiten:
         if network.spatial is not None:
             raise WmlibError(
@@ -33,6 +34,22 @@ def build_network(config: Config, builder: Builder | None) -> NBackModel:
             )
         network.reduce.whitening = Whitening(network.backbone.channels, config.whiten)
     return network
+
+
+def _check_settings_reach(network: NBackModel, config: Config) -> None:
+    """Tables name a run by these settings, so its network must really have them."""
+    is_lost = {
+        "readout": config.readout != Config.readout and network.readout is None,
+        "bottleneck": config.bottleneck is not None and network.bottleneck is None,
+        "memory_noise": config.memory_noise and not getattr(network.cell, "noise", 0),
+        "responses": config.responses != Config.responses
+        and network.classifier.out_features != len(config.answers),
+    }
+    for setting in filter(is_lost.get, is_lost):
+        raise WmlibError(
+            f"your network does not follow the setting {setting}: "
+            "leave that out, or build it with nback.build_model(config, gate=…)"
+        )
 
 
 @torch.no_grad()

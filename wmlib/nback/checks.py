@@ -100,6 +100,11 @@ def chosen_trials(run: Run, data: Data, per_task: int = 400) -> Trials:
         )
     if data.stimulus.size == 0:
         raise WmlibError("there are no trials: draw some with run.trials()")
+    if data.answers not in (None, run.config.answers):
+        raise WmlibError(
+            f"the trials were drawn for a run with other responses than {run}: "
+            "give the table itself, or draw them from this run"
+        )
     is_from_table = run.task is not None or data.notes is not None
     first = BLANK if is_from_table else 0  # only a table has a blank screen
     last = len(run.stimuli.labels) - 1

@@ -238,7 +238,11 @@ def _by_trial(stage: str, outputs: list[Tensor], shape: torch.Size) -> Tensor:
     trials, steps = shape
     part = stage.split(".")[0]
     # From the cache, the reduction sees each stimulus once, and not each trial.
-    if part in ("reduce", "readout") or not outputs or len(outputs[0]) != trials:
+    if (
+        part in ("reduce", "readout")
+        or not outputs
+        or outputs[0].shape[:1] != (trials,)
+    ):
         raise WmlibError(
             f"the stage {stage} has no output for each trial when features come from "
             "the cache: record cnn_features or a later stage, or pass images through "

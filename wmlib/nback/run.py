@@ -131,8 +131,15 @@ class Run(TaggedRun):
         `task` is another table of trials, as `train` takes. All of them are shown
         equally often, and at least once, and the results keep its other columns.
         """
-        if task is not None:
-            return self._trials_of(task, split, per_task, seed)
+        if isinstance(seed, int):
+            check_count("seed", seed, least=0)
+        if task is None:
+            trials = self._usual_trials(split, per_task, seed)
+        else:
+            trials = self._trials_of(task, split, per_task, seed)
+        return replace(trials, answers=self.config.answers)
+
+    def _usual_trials(self, split: str, per_task: int, seed: int) -> Trials:
         tasks, shares = self.config.tasks, (self.config.matches, self.config.lures)
         source = TrialSource(self.stimuli, tasks, self.length, self.task, *shares)
         sampler = source.sampler(split)

@@ -64,8 +64,8 @@ class Bottleneck(nn.Module):
 class Penalty(Stage):
     """A number that passes through this is added to the training loss.
 
-    Make one in your own gate or cell, and call it in `forward`. If it is called at
-    every time step, all of its numbers are added. Outside training it does nothing.
+    Make one in the `__init__` of your gate or cell, and call it in `forward`. If it
+    is called at every time step, all of its numbers are added.
 
     Examples
     --------
@@ -86,6 +86,9 @@ class Penalty(Stage):
     ...     return nback.build_model(config, gate=gate)
     >>> (run,) = nback.train("smoke", model=sparse)
     """
+
+    def __init__(self) -> None:  # a Stage would take a weight too, and ignore it
+        super().__init__()
 
     def forward(self, cost: Tensor) -> Tensor:
         if not isinstance(cost, Tensor) or cost.ndim:

@@ -27,7 +27,7 @@ def photographed(
     if rng.random() < 0.15:
         ink = np.maximum(ink, _stray_marks(ink.shape, size, rng))
     if rng.random() < 0.08:  # the other side of the sheet shows through
-        behind = _tiled(others[rng.integers(len(others))][:, ::-1], ink.shape, rng)
+        behind = _tiled(others[rng.choice(len(others))][:, ::-1], ink.shape, rng)
         ink = np.maximum(ink, rng.uniform(0.1, 0.3) * ndimage.uniform_filter(behind, 2))
     return at_full_contrast(_through_a_lens(ink, size, rng))
 
@@ -59,7 +59,7 @@ def _neighbours(
     for upside in 1, -1:
         if rng.random() < 0.35:
             continue
-        other = others[rng.integers(len(others))][::upside]
+        other = others[rng.choice(len(others))][::upside]
         last_row = len(other) - int((other.max(1) > 0.3)[::-1].argmax())
         clear_rows = int((ink[::upside].max(1) > 0.2).argmax())
         depth = min(rng.uniform(0.1, 0.55) * size, clear_rows + 0.15 * size)

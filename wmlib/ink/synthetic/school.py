@@ -83,7 +83,7 @@ class _Pupil:
         return self.pick("++-" if self.chance(0.5) else "+--")
 
     def term(self, depth: int) -> str:
-        first, second = self.unknowns
+        first, second = list(self.unknowns)
         letter = self.pick([first, first, first, second, second, first + second])
         factor = self.sometimes(
             self.number() if self.chance(0.2) else self.whole(), 0.55

@@ -78,12 +78,12 @@ def behaviour_table(
     >>> nback.behaviour_table(person)[["hits", "lure", "no_lure"]].values.tolist()
     [[0.5, 1.0, 0.0]]
     """
-    by = [by] if isinstance(by, str) else list(by)
+    by = [by] if isinstance(by, str) else list(by or ())
     if isinstance(runs, pd.DataFrame | Path | str):
-        steps, by = read_answers(runs, by)
+        steps, groups = read_answers(runs, by)
         rows = [
-            names | _detection(own) | _lures(own, own.is_lure)
-            for names, own in _groups(steps, by)
+            _row(names, _detection(own) | _lures(own, own.is_lure))
+            for names, own in _groups(steps, groups)
         ]
         return pd.DataFrame(rows)
 
@@ -95,9 +95,9 @@ def behaviour_table(
         rows = []
         for (task, n), in_task in steps.groupby(["task", "n"]):
             marked = _with_temptations(in_task, task, n)
-            for names, own in _groups(marked, by):
+            for names, own in _groups(marked, marked[by]):
                 scores = _detection(own) | _temptations(own)
-                rows.append({"n": n, "task": task} | names | scores)
+                rows.append(_row({"n": n, "task": task} | names, scores))
         tables.append(run.tagged(pd.DataFrame(rows)))
     return pd.concat(tables, ignore_index=True)
 
@@ -111,12 +111,21 @@ def _answered_steps(run: Run, trials: Data, seed: int | None) -> pd.DataFrame:
     return labels.assign(truth=names[labels.response], answer=names[answers])
 
 
-def _groups(steps: pd.DataFrame, by: list[str]) -> Iterator[tuple[dict, pd.DataFrame]]:
+def _groups(
+    steps: pd.DataFrame, by: pd.DataFrame
+) -> Iterator[tuple[dict, pd.DataFrame]]:
     """Each group's values of `by`, and those of its steps that ask for an answer."""
-    scored = steps[steps.truth != "no_action"]
-    groups = scored.groupby(by, dropna=False) if by else [((), scored)]
-    for values, own in groups:
-        yield dict(zip(by, values, strict=True)), own
+    is_scored = (steps.truth != "no_action").to_numpy()
+    scored = steps[is_scored].reset_index(drop=True)
+    keys = [column for _, column in by[is_scored].reset_index(drop=True).items()]
+    for values, own in scored.groupby(keys, dropna=False) if keys else [((), scored)]:
+        yield dict(zip(by.columns, values, strict=True)), own
+
+
+def _row(names: dict, scores: dict[str, float]) -> dict:
+    """A group's column gets a prefix if one of our measures has its name."""
+    own = {f"task_{name}" if name in scores else name: names[name] for name in names}
+    return own | scores
 
 
 def _detection(steps: pd.DataFrame) -> dict[str, float]:

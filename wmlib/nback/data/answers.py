@@ -1,7 +1,10 @@
 """A table of anyone's answers in a match task: a person's, or another program's."""
 
 import re
+import unicodedata
+import warnings
 from collections.abc import Sequence
+from pathlib import Path
 
 import pandas as pd
 
@@ -14,8 +17,10 @@ _GROUPS = ("group", "subject", "participant", "participant_id", "task", "n")
 _TRUTH = ("truth", "trial_type", "correct_response")
 
 _YES = ("match", "target", "same", "yes", "true", "1", "1.0")
-_NO = ("non match", "nonmatch", "no match", "non target", "nontarget", "distractor")
-_NO += ("different", "no", "false", "0", "0.0")
+_NO = (
+    *("non match", "nonmatch", "no match", "non target", "nontarget", "distractor"),
+    *("different", "no", "false", "0", "0.0"),
+)
 _ANSWERS = dict.fromkeys(_YES, "match") | dict.fromkeys(_NO, "non_match")
 _ANSWERS["no action"] = "no_action"
 _TRUTHS = _ANSWERS | {"lure": "lure"}
@@ -31,37 +36,56 @@ _OUTCOMES = {
 _OUTCOME = re.compile(rf"(?:(?:target|distractor|(lure)) )?({'|'.join(_OUTCOMES)})")
 
 
-def read_answers(source: Table, by: Sequence[str]) -> tuple[pd.DataFrame, list[str]]:
-    """A row for each step, with `truth`, `answer` and `is_lure`; and the groups' names.
+def read_answers(source: Table, by: Sequence[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Each step's `truth`, `answer` and `is_lure`, and beside them its groups.
 
     The truth and the answer are each "match", "non_match" or "no_action".
     """
+    if isinstance(source, pd.DataFrame) and source.index.nlevels > 1:
+        source = source.reset_index()  # as pd.concat names each person's table
+    elif not isinstance(source, pd.DataFrame) and Path(source).is_dir():
+        raise WmlibError(f"{source} is a folder: join its tables, with pd.concat")
     table = read_table(source)
-    groups = _group_columns(table, by)
-    answer = find_column(table, "answer", "response")
-    correct = find_column(table, "correct")
-    truth = find_column(table, *_TRUTH)
-    outcome = find_column(table, "outcome") or truth
+    groups = table[_group_columns(table, by)].apply(with_numbers)
+    _warn_of_namesakes(groups)
+    steps = _steps(table)
+    if (steps.truth == "no_action").all():
+        raise WmlibError("no row of the table asks for an answer: fill in its truth")
+    return steps, groups
 
-    if truth and answer:
-        steps = _from_truth(table, truth)
-        steps["answer"] = _words(table, answer, _ANSWERS)
-    elif truth and correct:
-        steps = _from_truth(table, truth)
-        verdict = _words(table, correct, _RIGHT_OR_WRONG)
-        opposite = steps.truth.map({"match": "non_match", "non_match": "match"})
-        steps["answer"] = steps.truth.where(verdict == "right", opposite)
-        steps["answer"] = steps.answer.mask(verdict == "no_action", "no_action")
-    elif outcome:
-        steps = _from_outcomes(table, outcome)
-    else:
+
+def _steps(table: pd.DataFrame) -> pd.DataFrame:
+    truth = find_column(table, *_TRUTH)
+    outcome = find_column(table, "outcome")
+    correct = find_column(table, "correct")
+    answer = find_column(table, "answer", "response")
+    if not (truth or outcome):
         raise WmlibError(
             f"the table has the columns {', '.join(map(str, table.columns))}: give "
             "truth (match, non_match or lure) with answer or correct, or give outcome"
         )
-    if (steps.truth == "no_action").all():
-        raise WmlibError("no row of the table asks for an answer: fill in its truth")
-    return steps.assign(**{name: with_numbers(table[name]) for name in groups}), groups
+    if outcome:
+        steps = _from_outcomes(table, outcome)
+        if truth:
+            steps["is_lure"] |= table[truth].map(heading) == "lure"
+        return steps
+    assert truth
+    has_outcomes = table[truth].map(heading).str.fullmatch(_OUTCOME).any()
+    if has_outcomes or not (correct or answer):
+        return _from_outcomes(table, truth)
+
+    steps = _from_truth(table, truth)
+    if answer and not correct:
+        return steps.assign(answer=_words(table, answer, _ANSWERS))
+    # An answer may be the name of a key, and whether it was correct is always clear.
+    assert correct
+    verdict = _words(table, correct, _RIGHT_OR_WRONG)
+    opposite = steps.truth.map({"match": "non_match", "non_match": "match"})
+    is_omitted = verdict == "no_action"
+    if answer:
+        is_omitted |= table[answer].isna() & (verdict == "wrong")
+    given = steps.truth.where(verdict == "right", opposite)
+    return steps.assign(answer=given.mask(is_omitted, "no_action"))
 
 
 def _group_columns(table: pd.DataFrame, by: Sequence[str]) -> list[str]:
@@ -71,7 +95,21 @@ def _group_columns(table: pd.DataFrame, by: Sequence[str]) -> list[str]:
             f"the table has no column {by[columns.index(None)]!r}: "
             f"choose from {', '.join(map(str, table.columns))}"
         )
-    return [column for column in columns if column is not None]
+    return [column for column in dict.fromkeys(columns) if column is not None]
+
+
+def _warn_of_namesakes(groups: pd.DataFrame) -> None:
+    """Ann and ANN are scored apart, and are probably one person."""
+    for column, values in groups.items():
+        spellings: dict[str, object] = {}
+        for value in values.dropna().unique():
+            plain = unicodedata.normalize("NFKC", str(value)).casefold().strip(" .")
+            if spellings.setdefault(plain, value) != value:
+                warnings.warn(
+                    f"{spellings[plain]!r} and {value!r} under {column} are scored "
+                    "apart: spell them alike if they are one",
+                    stacklevel=4,
+                )
 
 
 def _from_truth(table: pd.DataFrame, column: str) -> pd.DataFrame:

@@ -22,7 +22,7 @@ def check_shares(matches: object, lures: object) -> None:
         )
     if lures is None:
         return
-    if not (isinstance(lures, Real) and 0 <= float(lures) <= 1 - float(matches)):
+    if not (isinstance(lures, Real) and 0 <= float(lures) < 1.000001 - float(matches)):
         raise WmlibError(
             f"lures is {lures!r}: give a share from 0 to {1 - float(matches):g}, "
             "which is what the matches leave"

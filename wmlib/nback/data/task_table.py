@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_scalar
 
 from wmlib.core.errors import WmlibError
 from wmlib.core.tables import MISSING, Table, find_column, heading, read_table
@@ -30,7 +31,7 @@ _OURS = (
     *("model", "regime", "cell", "recipe", "dataset", "seed", "trial", "task"),
     *("stimulus", "view", "split", "accuracy", "answer", "truth"),
 )
-_PLAIN_NUMBER = r"-?(?:0|[1-9]\d{0,14})(?:\.\d+)?"
+_PLAIN_NUMBER = r"-?(?:(?:0|[1-9]\d{0,14})(?:\.\d+)?|\.\d+)(?:e[+-]\d+)?"
 
 
 def read_steps(source: TaskSource) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -64,14 +65,28 @@ def as_notes(steps: pd.DataFrame, others: pd.DataFrame) -> pd.DataFrame:
     """What a table of results keeps: the trials' own names, and the other columns."""
     names = steps[[*_BLOCKS, "trial"]].dropna(axis="columns", how="all")
     notes = pd.concat([names, others.mask(others.isin(["", *MISSING]))], axis=1)
-    notes = notes.rename(columns=lambda name: f"task_{name}" if name in _OURS else name)
+    notes = notes.map(lambda cell: cell if is_scalar(cell) else str(cell))
+    for name in notes.columns.intersection(_OURS):
+        new_name = f"task_{name}"
+        while new_name in notes:
+            new_name = f"task_{new_name}"
+        notes = notes.rename(columns={name: new_name})
     return notes.apply(with_numbers).reset_index(drop=True)
 
 
 def with_numbers(cells: pd.Series) -> pd.Series:
-    """A column of plain numbers becomes numeric. A name such as 007 stays text."""
-    are_numbers = cells.dropna().astype(str).str.fullmatch(_PLAIN_NUMBER).all()
-    return pd.to_numeric(cells) if are_numbers else cells
+    """A column of plain numbers or of truths gets that type. 007 stays text."""
+    text = cells.dropna().astype(str).str.lower()
+    if len(text) and text.isin(["true", "false"]).all():
+        return (
+            (cells.astype(str).str.lower() == "true")
+            .astype("boolean")
+            .mask(cells.isna())
+        )
+    if not text.str.fullmatch(_PLAIN_NUMBER).all():
+        return cells
+    values = pd.to_numeric(cells)
+    return values if values.nunique() == text.nunique() else cells  # as 1.1 and 1.10
 
 
 def _table_of_trials(trials: Iterable[Sequence[Mapping[str, Any]]]) -> pd.DataFrame:
@@ -158,7 +173,8 @@ def codes(steps: pd.DataFrame, column: str, choices: Sequence[str]) -> np.ndarra
     cells = steps[column]
     code_of = {}
     for cell in cells.dropna().unique():
-        code_of[cell] = exact.get(cell, loose.get(spelling(cell)))
+        whole = cell.removesuffix(".0")  # pandas makes 1.0 of 1 beside an empty cell
+        code_of[cell] = exact.get(cell, exact.get(whole, loose.get(spelling(cell))))
         if code_of[cell] is None:
             raise WmlibError(
                 f"unknown {column} in {first_row(steps, cells == cell)}, {cell!r}: "

@@ -51,6 +51,8 @@ class Trials:
         `(trials, steps)` indices into `RESPONSES`, or into your own responses.
     notes : DataFrame or None
         For trials from a table: its other columns, with a row for each trial and step.
+    answers : tuple of str or None
+        For trials from a run: what each number in `response` stands for.
     """
 
     tasks: tuple[Task, ...]
@@ -58,6 +60,7 @@ class Trials:
     stimulus: np.ndarray
     response: np.ndarray
     notes: pd.DataFrame | None = None
+    answers: tuple[str, ...] | None = None
 
     def table(self) -> pd.DataFrame:
         """The feature and N of each trial, and the notes that hold throughout it."""
