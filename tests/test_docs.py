@@ -70,8 +70,26 @@ def test_claims_md_is_the_ledger():
 
 def test_the_quoted_effect_of_noise_is_that_of_the_paper_table():
     table = pd.read_csv(ROOT / "figures/paper/nback_controls.csv").query("recipe == 'muon + noise 1'")
-    means = table.groupby("model").linear.mean()
+    means = table.groupby("model").unrelated.mean()
     assert f"from {means.baseline:.1%} to {means.channel:.1%}" in (ROOT / "README.md").read_text("utf-8")
+
+
+def test_the_quoted_worth_of_the_gate_is_that_of_the_paper_tables():
+    readme, paper = (ROOT / "README.md").read_text("utf-8"), ROOT / "figures/paper"
+    capacity = pd.read_csv(paper / "nback_capacity.csv")
+    means = capacity.query("bottleneck == 1").groupby("model")[["accuracy", "unrelated"]].mean()
+    for value in means.accuracy, means.unrelated:
+        assert f"from {value.baseline:.1%} to {value.channel:.1%}" in readme
+    longer = pd.read_csv(paper / "nback_capacity_longer.csv").query("bottleneck == 1").accuracy.mean()
+    assert f"reaches {means.accuracy.blind:.1%}, and a baseline that trains three times as long {longer:.1%}" in readme
+
+
+def test_the_preset_scarce_is_the_point_that_validation_picks():
+    from wmlib import nback
+
+    means = pd.read_csv(ROOT / "figures/paper/nback_capacity.csv").pivot_table("validation", "recipe", "model")
+    solved = means[means.channel >= 0.98]
+    assert (solved.channel - solved.baseline).idxmax() == nback.preset("scarce").recipe_name
 
 
 def test_the_readmes_other_findings_are_those_of_the_paper_tables():
