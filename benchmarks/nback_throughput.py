@@ -20,7 +20,7 @@ from wmlib.core.backbones import FrozenBackbone
 from wmlib.core.device import describe_hardware, pick_device
 from wmlib.nback.config import RECIPES
 from wmlib.nback.data.features import extract_features
-from wmlib.nback.training import build_optimizers, load_data
+from wmlib.nback.training import build_optimizers, load_data, precision
 
 ROUNDS = 3
 CONFIGS = [
@@ -44,7 +44,8 @@ def trials_per_second(config: nback.Config, pooled: Tensor, forward: Forward) ->
     batches = data.training_batches(config.batch, config.location_weight, seed=0)
     optimizers = build_optimizers(model, RECIPES[config.recipe])
     began = time.perf_counter()
-    fit(model, batches, loss, optimizers, Schedule(config.total_steps))
+    with precision(config.width):
+        fit(model, batches, loss, optimizers, Schedule(config.total_steps))
     return config.total_steps * config.batch / (time.perf_counter() - began)
 
 

@@ -94,6 +94,7 @@ def test_nback(on_both, timm_file, picture_folder):
     def work(out):
         run = stopped_and_resumed(nback, config.replace(noise=0.1, whiten=2, gate_dropout=0.1), out)
         others = nback.train(config.replace(model="spatial", cell="lstm", recipe="adamw"), out=out)
+        others += nback.train(config.replace(readout="quadrants", bottleneck=0.1, memory_noise=0.1), out=out)
         others += nback.train_many([config], seeds=[0, 1], out=out, stacked=True)
         trials = run.trials(per_task=8)
         results = nback.record(run, trials, ["gated_features", "cell"]).activity

@@ -11,7 +11,7 @@ from torch.nn import functional
 import wmlib
 from wmlib import WmlibError, fewshot
 from wmlib.fewshot import PARTS, PrototypeAttention, SpatialAttention
-from wmlib.fewshot.heads import build_head
+from wmlib.fewshot.model import build_head
 
 SUBSETS = [subset for size in range(5) for subset in itertools.combinations(PARTS, size)]
 ORDERLESS = [method for method in fewshot.METHODS if method != "fsct_cosine_table"]

@@ -45,7 +45,7 @@ def _add_evaluate(jobs: Commands) -> None:
         "path",
         type=Path,
         metavar="DIR",
-        help="a run, a folder of runs, or a folder of class folders",
+        help="a run, a folder of runs or of class folders, or a CSV file of labels",
     )
     parser.add_argument("--out", type=Path, help="a folder for the full tables")
     _add_model_flags(parser)
@@ -66,23 +66,50 @@ def _add_classify(jobs: Commands) -> None:
         "support",
         type=Path,
         metavar="SUPPORT_DIR",
-        help="a folder of examples for each class",
+        help="a folder of examples for each class, or a CSV file of file,label",
     )
     parser.add_argument(
         "query",
         type=Path,
         metavar="QUERY_DIR",
-        help="the pictures to label, or one picture",
+        help="the pictures to label, one picture, or a CSV file of those to score",
     )
     parser.add_argument(
         "--reject",
         action="store_true",
         help="answer 'none of these' for a picture unlike them all",
     )
+    parser.add_argument(
+        "--threshold",
+        type=float,
+        help="reject the pictures whose match is below this (--details shows it)",
+    )
+    parser.add_argument(
+        "--details",
+        action="store_true",
+        help="add the best guess, the runner-up, the match and the nearest example",
+    )
+    parser.add_argument(
+        "--score",
+        action="store_true",
+        help="say how many answers are right, by the class folders in QUERY_DIR",
+    )
+    parser.add_argument(
+        "--truth",
+        type=Path,
+        metavar="CSV",
+        help="score against this file of file,label for the pictures in QUERY_DIR",
+    )
     _add_model_flags(parser)
 
 
 def _add_model_flags(parser: Parser) -> None:
+    parser.add_argument(
+        "--labels",
+        type=Path,
+        metavar="CSV",
+        help="a file of file,label for the examples, in place of class folders",
+    )
     model = parser.add_mutually_exclusive_group()
     model.add_argument(
         "--run", type=Path, help="your own run, in place of the ready-trained one"
@@ -112,28 +139,49 @@ def train(
 def classify(
     support: Path,
     query: Path,
-    reject: bool,
+    score: bool,
+    truth: Path | None,
+    labels: Path | None,
     run: Path | None,
     backbone: str | None,
     backbone_file: Path | None,
+    **options: Any,
 ) -> int:
     from wmlib.core.tables import csv_text
 
-    _example_files(support)  # a wrong folder is refused before any download
+    _example_files(support, labels)  # a wrong folder is refused before any download
     chosen = _choose_run(run, backbone, backbone_file)
-    table = wmlib.fewshot.classify(support, query, chosen, reject)
+    table = wmlib.fewshot.classify(
+        support, query, chosen, labels=labels, truth=truth or score, **options
+    )
     _name_model(chosen)
     answers = table[table.error.isna()].drop(columns="error")
     print(csv_text(answers.round(4)), end="")
     errors = table.error.dropna()
     for error in errors:
         complain(error)
+    if "threshold" in table.attrs:
+        _note(f"A match below {table.attrs['threshold']:.3f} is rejected.")
+    if "correct" in table and len(answers):
+        _note_score(table)
     return 1 if len(errors) else 0
+
+
+def _note_score(table: pd.DataFrame) -> None:
+    (row,) = wmlib.fewshot.score(table).itertuples()
+    _note(
+        f"Accuracy: {row.accuracy:.1%} ({row.right} of {row.pictures} pictures; "
+        f"95% interval {row.ci_low:.1%} to {row.ci_high:.1%})"
+    )
+    if unknown := table.attrs["unknown"]:
+        names = ", ".join(map(repr, unknown[:_MOST_CONFUSIONS_PRINTED]))
+        _note(f"Right only if rejected, since they have no examples: {names}")
 
 
 def evaluate(
     path: Path,
     out: Path | None,
+    labels: Path | None,
     run: Path | None,
     backbone: str | None,
     backbone_file: Path | None,
@@ -149,26 +197,26 @@ def evaluate(
     if out:
         check_writable(out)
     if _holds_runs(path):
-        if run or backbone:
+        if run or backbone or labels:
             raise WmlibError(
                 f"{path} is a run, with its own backbone: "
-                "--run and --backbone are for a folder of pictures"
+                "--run, --backbone and --labels are for a folder of pictures"
             )
         runs = [
             wmlib.fewshot.load_run(folder, None, dataset, backbone_file)
             for folder in find_runs(path)
         ]
         _evaluate_runs(runs, episodes, out)
-    elif (episodes or dataset) and path.is_dir():
+    elif (episodes or dataset) and path.exists():
         raise WmlibError(
             f"{path} is no run, and each of its pictures is left out in turn: "
             "drop the episodes' settings"
         )
     else:
-        examples = _example_files(path)
+        examples = _example_files(path, labels)
         if out:
-            _check_out(out, path, examples)
-        _evaluate_folder(path, _choose_run(run, backbone, backbone_file), out)
+            _check_out(out, path, [*examples, labels or path])
+        _evaluate_folder(path, labels, _choose_run(run, backbone, backbone_file), out)
 
 
 def _holds_runs(path: Path) -> bool:
@@ -212,11 +260,13 @@ def _evaluate_runs(runs: list[Run], episodes: dict[str, Any], out: Path | None) 
         _remove_earlier_results(out, _FOLDER_RESULTS)
 
 
-def _evaluate_folder(folder: Path, run: Run, out: Path | None) -> None:
+def _evaluate_folder(
+    folder: Path, labels: Path | None, run: Run, out: Path | None
+) -> None:
     from wmlib.core.style import save_figure, use_style
     from wmlib.core.tables import write_csv
 
-    table = wmlib.fewshot.leave_one_out(folder, run)
+    table = wmlib.fewshot.leave_one_out(folder, run, labels=labels)
     mistakes = wmlib.fewshot.confusions(table)
     _name_model(run)
     _print_accuracy(table)
@@ -272,12 +322,12 @@ def _print_confusions(mistakes: pd.DataFrame) -> None:
         print(f"  and {len(mistakes) - len(commonest)} more pairs, which --out writes")
 
 
-def _example_files(folder: Path) -> list[Path]:
+def _example_files(folder: Path, labels: Path | None) -> list[Path]:
+    from wmlib.fewshot.data.labelled import example_files
     from wmlib.fewshot.data.pictures import all_paths
-    from wmlib.fewshot.folders import example_files
 
     with warnings.catch_warnings(action="ignore"):  # the work itself gives them
-        return all_paths(example_files(folder))
+        return all_paths(example_files(folder, labels))
 
 
 def _choose_run(

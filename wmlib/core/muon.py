@@ -2,7 +2,8 @@
 
 It is momentum whose singular values are all brought near 1, so that the faint
 directions of a gradient are learnt as fast as the strong ones. `torch.optim.Muon`
-works in bfloat16, which most CPUs emulate slowly. This one works in float32.
+works in bfloat16, which most CPUs emulate slowly. This one works in float32, except
+inside `rough_products`.
 """
 
 from collections.abc import Iterable
@@ -11,6 +12,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from wmlib.core.device import products_are_rough
+
 # Repeating s -> a·s + b·s³ + c·s⁵ carries any s between 0 and 1 to near 1.
 _QUINTIC = (3.4445, -4.7750, 2.0315)
 
@@ -18,24 +21,36 @@ _QUINTIC = (3.4445, -4.7750, 2.0315)
 def orthogonalise(matrix: Tensor, iterations: int = 5) -> Tensor:
     """Bring the singular values of a matrix, or of a stack of them, near 1.
 
-    Each Newton-Schulz iteration is X -> (a + b·G + c·G²) X, where G = X Xᵀ. The
-    factors are gathered on the small G, so the long side is multiplied only twice.
+    Each Newton-Schulz iteration is X -> (a + b·G + c·G²) X, where G = X Xᵀ.
     """
     rows, columns = matrix.shape[-2:]
     if rows > columns:
         return orthogonalise(matrix.mT, iterations).mT
-    a, b, c = _QUINTIC
-    multiply_add = torch.addmm if matrix.ndim == 2 else torch.baddbmm
     matrix = matrix / matrix.norm(dim=(-2, -1), keepdim=True).clamp(min=1e-7)
+    if products_are_rough(matrix.device):
+        rough = matrix.bfloat16()
+        for _ in range(iterations):
+            rough = _factor(rough @ rough.mT) @ rough
+        return rough.to(matrix.dtype)
+
+    # With more digits the factors can be gathered on the small G, so that the long
+    # side is multiplied only twice.
     gram = matrix @ matrix.mT
     product = None
     for remaining in reversed(range(iterations)):
-        factor = multiply_add(gram, gram, gram, beta=b, alpha=c)
-        factor.diagonal(dim1=-2, dim2=-1).add_(a)
+        factor = _factor(gram)
         product = factor if product is None else factor @ product
         if remaining:
             gram = factor @ gram @ factor
     return matrix if product is None else product @ matrix
+
+
+def _factor(gram: Tensor) -> Tensor:
+    a, b, c = _QUINTIC
+    multiply_add = torch.addmm if gram.ndim == 2 else torch.baddbmm
+    factor = multiply_add(gram, gram, gram, beta=b, alpha=c)
+    factor.diagonal(dim1=-2, dim2=-1).add_(a)
+    return factor
 
 
 class Muon(torch.optim.Optimizer):

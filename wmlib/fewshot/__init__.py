@@ -5,6 +5,7 @@ A model tells new classes apart from a few examples of each. Start with `preset`
 """
 
 from wmlib.core.runs import history_table
+from wmlib.fewshot.answers import confusions, score
 from wmlib.fewshot.attention import PARTS, PrototypeAttention, SpatialAttention
 from wmlib.fewshot.classifier import Classifier
 from wmlib.fewshot.config import METHODS, Config
@@ -13,7 +14,7 @@ from wmlib.fewshot.data.episodes import Episodes, draw_episodes
 from wmlib.fewshot.data.pictures import Pictures
 from wmlib.fewshot.data.sources import omniglot_runs
 from wmlib.fewshot.evaluation import episode_table, evaluate, record
-from wmlib.fewshot.folders import classify, confusions, default_run, leave_one_out
+from wmlib.fewshot.folders import classify, default_run, leave_one_out
 from wmlib.fewshot.heads import CTX, FSCT, Head, class_means
 from wmlib.fewshot.model import FewShotModel, build_model
 from wmlib.fewshot.plots import (
@@ -25,6 +26,7 @@ from wmlib.fewshot.plots import (
 from wmlib.fewshot.presets import experiment, preset
 from wmlib.fewshot.run import Run, load_run
 from wmlib.fewshot.training import train
+from wmlib.fewshot.whitening import WhitenedMean
 
 __all__ = [
     "CTX",
@@ -40,6 +42,7 @@ __all__ = [
     "PrototypeAttention",
     "Run",
     "SpatialAttention",
+    "WhitenedMean",
     "build_model",
     "class_means",
     "classify",
@@ -60,5 +63,6 @@ __all__ = [
     "plot_history",
     "preset",
     "record",
+    "score",
     "train",
 ]

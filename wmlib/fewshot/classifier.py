@@ -5,11 +5,14 @@ from functools import cached_property
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import normalize
 
+from wmlib.core.errors import WmlibError
 from wmlib.fewshot.data.pictures import Pictures
 from wmlib.fewshot.evaluation import ACCEPTED
 from wmlib.fewshot.memory import head_size
 from wmlib.fewshot.run import Run
+from wmlib.fewshot.whitening import WhitenedMean
 
 FEWEST_TO_CALIBRATE = 10
 # How much is sampled to measure what a small class loses.
@@ -37,6 +40,11 @@ class Classifier:
     def __init__(
         self, run: Run, examples: Pictures, features: Tensor | None = None
     ) -> None:
+        if run.model.head.transductive:
+            raise WmlibError(
+                f"{run.path} looks at the other queries, and here each is answered "
+                "alone: train whitened_mean instead"
+            )
         self.run = run
         self.examples = examples
         self.features = run.features(examples.images) if features is None else features
@@ -57,6 +65,26 @@ class Classifier:
         """`(queries, classes)` on the CPU, from the queries' `run.features`."""
         logits = self._score(features, self._support, self._present)
         return self._evened(logits, self._present)
+
+    @property
+    def scale(self) -> float:
+        """The learned factor in the logits, which sets only the confidence."""
+        return self.run.model.head.log_scale.exp().item()
+
+    def nearest(self, features: Tensor) -> list[int]:
+        """For each query, the index of the example that is most like it."""
+        cosines = self._directions(features) @ self._example_directions.T
+        return cosines.argmax(-1).tolist()
+
+    @cached_property
+    def _example_directions(self) -> Tensor:
+        return self._directions(self.features)
+
+    def _directions(self, features: Tensor) -> Tensor:
+        head = self.run.model.head
+        if isinstance(head, WhitenedMean):
+            return head.whiten(features)
+        return normalize(features.flatten(1), dim=-1)
 
     @torch.no_grad()
     def left_out(self) -> tuple[np.ndarray, Tensor]:

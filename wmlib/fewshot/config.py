@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from numbers import Real
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar, Self
 
 from wmlib.core.backbones import DINOV2
 from wmlib.core.errors import WmlibError, check_choice, check_count
@@ -11,9 +11,12 @@ from wmlib.fewshot.attention import PARTS
 from wmlib.fewshot.data.episodes import MAX_PER_CLASS, MAX_WAY
 from wmlib.fewshot.data.pictures import MAX_SIZE
 from wmlib.fewshot.data.sources import DATASETS
+from wmlib.fewshot.views import MAX_VIEWS
 
 # These compare a query with each class's mean, and learn only how confident to be.
 MEANS = ("nearest_mean", "normalised_mean", "simpleshot")
+# These do too, after whitening. The second also looks at the other queries.
+WHITENED = ("whitened_mean", "whitened_mean_transductive")
 METHODS = (
     *MEANS,
     "fsct_softmax_one_key",
@@ -26,6 +29,7 @@ METHODS = (
     "ctx_cosine_enhanced",
     "ctx_softmax",
     "ctx_softmax_enhanced",
+    *WHITENED,
 )
 
 CONV_DEPTHS = {"conv4": 4, "conv6": 6}  # the backbones that are trained from scratch
@@ -45,18 +49,23 @@ _COUNTS = {
     "steps": (1, 10_000_000),
     "backbone_steps": (1, 10_000_000),
 }
+_USUAL_VIEWS = 4
 _MOST_POOLINGS = 10
 _MOST_AMOUNT = 100  # of the rate, the decay and the jitter
 _MAX_CONV_NUMBERS = 2**24  # width × size², which a first layer makes of one picture
 
 _DATASET_HELP = f"{', '.join(DATASETS)} or a folder of class folders"
-_PARTS_HELP = f"What an enhanced method has, of {', '.join(PARTS)}"
+_PARTS_HELP = f"What an enhanced or a whitened method has, of {', '.join(PARTS)}"
 _FILE_HELP = "Pretrained weights as a local file, for use without the model hub"
 _TRAINING_HELP = (
     "frozen (the head alone; a conv backbone is trained first) or joint (both)"
 )
 _SIZE_HELP = "Side of the pictures that the backbone sees. By default it suits both"
 _RATE_HELP = "Peak learning rate. A pretrained backbone gets a tenth of it"
+_VIEWS_HELP = (
+    f"Crops of a picture whose features are averaged, up to {MAX_VIEWS}. "
+    f"By default {_USUAL_VIEWS} for a whitened method with invariance, and otherwise 1"
+)
 _JITTER_HELP = "Strength of the random distortions while a backbone trains; 0 for none"
 
 
@@ -78,6 +87,7 @@ class Config(Settings):
     backbone_file: Annotated[str | None, _FILE_HELP] = None
     training: Annotated[str, _TRAINING_HELP] = "frozen"
     size: Annotated[int | None, _SIZE_HELP] = None
+    views: Annotated[int | None, _VIEWS_HELP] = None
     width: Annotated[int, "Channels of a conv backbone"] = 64
     poolings: Annotated[int, "How many blocks of a conv backbone halve the map"] = 3
     backbone_steps: Annotated[int, "Steps before a conv backbone is frozen"] = 2000
@@ -90,6 +100,9 @@ class Config(Settings):
     rate: Annotated[float, _RATE_HELP] = 1e-3
     decay: Annotated[float, "Weight decay of the matrices"] = 0.1
     jitter: Annotated[float, _JITTER_HELP] = 0.1
+
+    # The call of `preset` that made it, if one did. It is no setting.
+    _remake: ClassVar[Any] = None
 
     def __post_init__(self) -> None:
         check_choice("method", self.method, METHODS)
@@ -122,6 +135,8 @@ class Config(Settings):
         check_count("poolings", self.poolings, least=0, most=_MOST_POOLINGS)
         smallest = 2**self.poolings if self.is_conv else 16
         check_count("size", self.picture_size, least=smallest)
+        if self.views is not None:
+            check_count("views", self.views, most=MAX_VIEWS)
         if self.per_class is not None:
             check_count("per_class", self.per_class)
         for shot in self.shots or [None]:
@@ -136,19 +151,28 @@ class Config(Settings):
             raise WmlibError("rate is 0: give a number above 0")
 
     def _check_combination(self) -> None:
-        if self.parts != PARTS and not self.method.endswith("_enhanced"):
+        if self.parts != PARTS and not self._has_parts:
             raise WmlibError(
                 f"{self.method} has no parts to choose from: "
-                "use a method that ends in _enhanced"
+                "use a method that ends in _enhanced, or whitened_mean"
+            )
+        if self.method == "whitened_mean_transductive" and not self.is_transductive:
+            raise WmlibError(
+                "without dynamic_weight no query affects another: "
+                "add that part, or use whitened_mean"
+            )
+        if self.is_ctx and self.view_count > 1:
+            raise WmlibError(
+                "the maps of different crops do not line up: give CTX 1 view"
             )
         if self.method == "fsct_cosine_table" and len(self.shots) > 1:
             raise WmlibError(
                 "fsct_cosine_table learns a weight for each shot: "
                 "give one number of shots, such as 5"
             )
-        if self.method == "simpleshot" and self.training == "joint":
+        if self.method in ("simpleshot", *WHITENED) and self.training == "joint":
             raise WmlibError(
-                "simpleshot centres the features of a finished backbone: "
+                f"{self.method} centres the features of a finished backbone: "
                 "set training to frozen"
             )
         if self.backbone_file and self.is_conv:
@@ -159,8 +183,28 @@ class Config(Settings):
 
     @property
     def active_parts(self) -> tuple[str, ...]:
-        """The parts that the model really has: none, unless it is enhanced."""
-        return self.parts if self.method.endswith("_enhanced") else ()
+        """The parts that the model really has: none, unless enhanced or whitened."""
+        if self.method not in WHITENED:
+            return self.parts if self._has_parts else ()
+        has = {part: part in self.parts for part in PARTS}
+        has["invariance"] = self.view_count > 1
+        has["dynamic_weight"] = self.is_transductive
+        return tuple(part for part in PARTS if has[part])
+
+    @property
+    def _has_parts(self) -> bool:
+        return self.method.endswith("_enhanced") or self.method in WHITENED
+
+    @property
+    def view_count(self) -> int:
+        """How many views of a picture the backbone sees."""
+        is_invariant = self.method in WHITENED and "invariance" in self.parts
+        return self.views or (_USUAL_VIEWS if is_invariant else 1)
+
+    @property
+    def is_transductive(self) -> bool:
+        """Whether the answer for one query depends on the other queries."""
+        return self.method.endswith("_transductive") and "dynamic_weight" in self.parts
 
     @property
     def is_conv(self) -> bool:
@@ -200,7 +244,18 @@ class Config(Settings):
 
     def explicit(self) -> dict[str, Any]:
         """Every setting, with no default left for later code to fill."""
-        return super().explicit() | {"size": self.picture_size}
+        filled = {"size": self.picture_size, "views": self.view_count}
+        return super().explicit() | filled
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with these settings changed.
+
+        If this came from `preset`, the copy is what `preset` gives with the changes
+        too: a rate or a number of steps that you left open is chosen afresh.
+        """
+        if self._remake is None:
+            return super().replace(**changes)
+        return self._remake(**changes)
 
 
 def check_limits(config: Config) -> None:

@@ -79,6 +79,7 @@ def _scores_key(run: Run, episodes: Episodes) -> str:
         REVISIONS["fewshot"],
         run.config.method,
         run.config.parts,
+        run.model.views,
         run.model.backbone.key(),
         *weights_of(run.model.head),
     )
@@ -208,10 +209,13 @@ def episode_logits(
     fastest = size.best_queries(features.device) // query.shape[1]
     per_pass = max(1, min(fastest, MAX_NUMBERS // size.support))
 
+    if model.head.transductive:
+        check_count("an episode's queries", query.shape[1], most=size.most_queries)
+
     logits = []
     for start in range(0, len(episodes), per_pass):
         of_support = _look_up(features, support[start : start + per_pass])
-        # Queries do not affect each other, so a huge episode can go in pieces.
+        # Where queries do not affect each other, a huge episode can go in pieces.
         pieces = query[start : start + per_pass].split(size.most_queries, dim=1)
         answers = [
             model.from_features(of_support, _look_up(features, piece))

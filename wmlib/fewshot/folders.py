@@ -1,6 +1,10 @@
 """Classifying your own pictures from folders of examples, and testing those."""
 
+import math
 import sys
+import warnings
+from collections.abc import Iterator
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +18,16 @@ from wmlib.core.images import pictures_under
 from wmlib.core.progress import progress
 from wmlib.fewshot.classifier import FEWEST_TO_CALIBRATE, Classifier
 from wmlib.fewshot.config import RESNET18, Config
-from wmlib.fewshot.data.episodes import MAX_WAY
-from wmlib.fewshot.data.features import extract_features
-from wmlib.fewshot.data.pictures import class_files, read_classes, read_image
+from wmlib.fewshot.data.features import head_features
+from wmlib.fewshot.data.labelled import (
+    Classes,
+    example_files,
+    folded,
+    is_table,
+    labelled_files,
+    table_of,
+)
+from wmlib.fewshot.data.pictures import all_paths, read_classes, read_image
 from wmlib.fewshot.memory import head_size, sample_features
 from wmlib.fewshot.run import Run, load_run
 
@@ -25,13 +36,24 @@ SHIPPED = Path(__file__).with_name("shipped")
 # These limit classes × the largest class's pictures, since smaller classes are padded.
 MAX_PLACES = 100_000
 MAX_PLACES_AS_MAPS = 5_000  # CTX holds a whole map in each place
+DETAILS = [
+    "guess",
+    "guess_confidence",
+    "runner_up",
+    "runner_up_confidence",
+    "match",
+    "nearest_example",
+]
 _QUERIES_AT_ONCE = 32
+_FEWEST_TO_WARN = 3  # queries, of which most were rejected
 
 
 def default_run(
     backbone: str | None = None, backbone_file: Path | str | None = None
 ) -> Run:
     """A ready-trained run: the method that did best on CIFAR-FS's validation classes.
+
+    Only methods that take each query alone were considered.
 
     Parameters
     ----------
@@ -56,20 +78,43 @@ def default_run(
 
 
 def classify(
-    support: Path | str, query: Path | str, run: Run | None = None, reject: bool = False
+    support: Path | str,
+    query: Path | str,
+    run: Run | None = None,
+    reject: bool = False,
+    *,
+    threshold: float | None = None,
+    details: bool = False,
+    labels: Path | str | None = None,
+    truth: Path | str | bool = False,
 ) -> pd.DataFrame:
     """Label pictures from a few examples of each class, with no training.
 
     Parameters
     ----------
     support : Path or str
-        A folder that holds a folder of examples for each class.
+        A folder that holds a folder of examples for each class, or a CSV file with
+        the columns `file` and `label`.
     query : Path or str
-        A picture to label, or a folder of them, at any depth.
+        A picture to label, or a folder of them, at any depth. A CSV file like the
+        support's lists pictures to be scored.
     run : Run, optional
         By default, `default_run()`.
     reject : bool
         Label a picture "none of these", with no confidence, if it is unlike them all.
+    threshold : float, optional
+        Reject the pictures whose `match` is below this. Without it, `reject` learns
+        one from the examples. `attrs["threshold"]` has the one that was used.
+    details : bool
+        Add the best `guess`, rejected or not, and the `runner_up`, each with its
+        confidence; the `nearest_example`; and the `match`, which is the guess's score.
+        For the ready-trained runs that is a cosine, so 1 is a perfect match.
+    labels : Path or str, optional
+        A CSV file that labels the pictures in the folder `support`. Those that it
+        labels are left out of the queries.
+    truth : bool, Path or str
+        Add each query's `truth`, and whether its label is `correct`, for `score`.
+        It is True if `query` is laid out as `support` can be, or else a CSV file.
 
     Returns
     -------
@@ -90,33 +135,51 @@ def classify(
     >>> fewshot.classify("support", "query.png", run).label.tolist()
     ['white']
     """
-    classes = example_files(support)
-    paths = _query_files(Path(query).expanduser(), Path(support).expanduser())
-    if reject and NONE_OF_THESE in classes:
-        raise WmlibError(
-            f"a class in {support} is named {NONE_OF_THESE!r}, "
-            "like a rejected picture: rename it"
-        )
+    support, query = Path(support).expanduser(), Path(query).expanduser()
+    classes = example_files(support, labels)
+    truths = {}
+    if truth or is_table(query):
+        truths = _truths(query, None if isinstance(truth, bool) else truth, classes)
+        paths = all_paths(truths)
+    elif table_of(support, labels):
+        paths = _unlabelled(_query_files(query), classes, query)
+    else:
+        paths = _query_files(query, support)
+    _check_rejection(classes, support, reject, threshold)
     classifier = _build_classifier(classes, run or default_run())
-    threshold = _rejection_threshold(classifier) if reject else -np.inf
+    threshold = _least_match(classifier, reject, threshold)
 
     rows = []
     starts = range(0, len(paths), _QUERIES_AT_ONCE)
     for start in progress(starts, "classifying", unit="batch"):
-        batch = paths[start : start + _QUERIES_AT_ONCE]
-        rows += _classify_files(classifier, batch, threshold)
-    return pd.DataFrame(rows, columns=["file", "label", "confidence", "error"])
+        rows += _classify_files(classifier, paths[start : start + _QUERIES_AT_ONCE])
+    table = pd.DataFrame(rows, columns=["file", "error", *DETAILS])
+    is_rejected = table.match < threshold
+    table.insert(1, "label", table.guess.mask(is_rejected, NONE_OF_THESE))
+    table.insert(2, "confidence", table.guess_confidence.mask(is_rejected))
+    _warn_if_most_are_rejected(table.match, threshold)
+
+    if truths:
+        table = _scored(table, truths, classes)
+    if math.isfinite(threshold):
+        table.attrs["threshold"] = threshold
+    return table if details else table.drop(columns=DETAILS)
 
 
-def leave_one_out(folder: Path | str, run: Run | None = None) -> pd.DataFrame:
+def leave_one_out(
+    folder: Path | str, run: Run | None = None, *, labels: Path | str | None = None
+) -> pd.DataFrame:
     """Test a folder of examples, by classifying each picture from all the others.
 
     Parameters
     ----------
     folder : Path or str
-        It holds a folder of examples for each class.
+        It holds a folder of examples for each class. Or it is a CSV file with the
+        columns `file` and `label`.
     run : Run, optional
         By default, `default_run()`.
+    labels : Path or str, optional
+        Such a CSV file, for the pictures in `folder`.
 
     Returns
     -------
@@ -138,7 +201,7 @@ def leave_one_out(folder: Path | str, run: Run | None = None) -> pd.DataFrame:
     >>> fewshot.leave_one_out("examples", run).predicted.tolist()
     ['dark', 'dark', 'light', 'light']
     """
-    classes = example_files(folder)
+    classes = example_files(folder, labels)
     untested = [name for name, files in classes.items() if len(files) == 1]
     if len(untested) == len(classes):
         raise WmlibError(
@@ -149,52 +212,22 @@ def leave_one_out(folder: Path | str, run: Run | None = None) -> pd.DataFrame:
     tested, logits = classifier.left_out()
     best = logits.softmax(-1).max(-1)
     chosen = best.indices.numpy()
-    labels = classifier.examples.labels[tested]
+    truths = classifier.examples.labels[tested]
     names = np.array(list(classes))
     table = pd.DataFrame(
         {
             "file": [classifier.examples.files[index] for index in tested],
-            "label": names[labels],
+            "label": names[truths],
             "predicted": names[chosen],
             "confidence": best.values.numpy(),
-            "correct": chosen == labels,
+            "correct": chosen == truths,
         }
     )
     table.attrs["untested"] = untested
     return table
 
 
-def confusions(table: pd.DataFrame) -> pd.DataFrame:
-    """The mistakes in a table from `leave_one_out`, the commonest first.
-
-    A row says how many `pictures` of a `label`, out `of` how many, were `predicted` to
-    be of another class.
-    """
-    wrong = table[~table.correct]
-    counts = wrong.groupby(["label", "predicted"]).size()
-    mistakes = counts.reset_index(name="pictures")
-    mistakes["of"] = mistakes.label.map(table.label.value_counts())
-    mistakes = mistakes.sort_values("pictures", ascending=False, kind="stable")
-    return mistakes.reset_index(drop=True)
-
-
-def example_files(folder: Path | str) -> dict[str, list[Path]]:
-    """The pictures of each class in a folder of class folders."""
-    classes = class_files(Path(folder).expanduser())
-    names = {name.lower() for name in classes}
-    if names - {"val", "validation"} == {"train", "test"}:
-        raise WmlibError(
-            f"the folders in {folder} are splits, not classes: give one of them"
-        )
-    if len(classes) > MAX_WAY:
-        raise WmlibError(
-            f"{folder} holds {len(classes):,} classes, and the limit is {MAX_WAY:,}: "
-            "use fewer"
-        )
-    return classes
-
-
-def _query_files(query: Path, support: Path) -> list[Path]:
+def _query_files(query: Path, support: Path | None = None) -> list[Path]:
     if query.is_file():
         return [query]
     paths = pictures_under(query)
@@ -203,7 +236,7 @@ def _query_files(query: Path, support: Path) -> list[Path]:
             f"there are no pictures at {query}: "
             "give a picture, or a folder that holds some"
         )
-    if query.resolve().parent == support.resolve():
+    if support and query.resolve().parent == support.resolve():
         raise WmlibError(
             f"{query} is one of the class folders in {support}, "
             "so it would match itself: move it out"
@@ -211,7 +244,43 @@ def _query_files(query: Path, support: Path) -> list[Path]:
     return paths
 
 
-def _build_classifier(classes: dict[str, list[Path]], run: Run) -> Classifier:
+def _unlabelled(paths: list[Path], classes: Classes, query: Path) -> list[Path]:
+    examples = {path.resolve() for path in all_paths(classes)}
+    others = [path for path in paths if path.resolve() not in examples]
+    if not others:
+        raise WmlibError(
+            f"every picture at {query} is a labelled example: "
+            "give others, or test these with evaluate"
+        )
+    return others
+
+
+def _truths(query: Path, labels: Path | str | None, classes: Classes) -> Classes:
+    truths = labelled_files(query, labels)
+    examples = {path.resolve() for path in all_paths(classes)}
+    for path in all_paths(truths):
+        if path.resolve() in examples:
+            raise WmlibError(
+                f"{path} is an example too, so it would match itself: "
+                "score other pictures, or test these with evaluate"
+            )
+    return truths
+
+
+def _check_rejection(
+    classes: Classes, support: Path, reject: bool, threshold: float | None
+) -> None:
+    is_number = isinstance(threshold, Real) and math.isfinite(threshold)
+    if threshold is not None and not is_number:
+        raise WmlibError(f"threshold is {threshold!r}: give a number, such as 0.3")
+    if (reject or is_number) and NONE_OF_THESE in classes:
+        raise WmlibError(
+            f"a class in {support} is named {NONE_OF_THESE!r}, "
+            "like a rejected picture: rename it"
+        )
+
+
+def _build_classifier(classes: Classes, run: Run) -> Classifier:
     limit = MAX_PLACES_AS_MAPS if run.model.head.spatial else MAX_PLACES
     largest = max(len(files) for files in classes.values())
     if len(classes) * largest > limit:
@@ -226,7 +295,13 @@ def _build_classifier(classes: dict[str, list[Path]], run: Run) -> Classifier:
     return Classifier(run, examples)
 
 
-def _rejection_threshold(classifier: Classifier) -> float:
+def _least_match(
+    classifier: Classifier, reject: bool, threshold: float | None
+) -> float:
+    if threshold is not None:
+        return threshold
+    if not reject:
+        return -math.inf
     if not classifier.calibrates_itself:
         print(
             f"Too few examples to learn when to reject ({FEWEST_TO_CALIBRATE}, in "
@@ -234,15 +309,12 @@ def _rejection_threshold(classifier: Classifier) -> float:
             f"{classifier.run.config.dataset_name}, and may not suit these pictures.",
             file=sys.stderr,
         )
-    return classifier.threshold()
+    return classifier.threshold() / classifier.scale
 
 
-def _classify_files(
-    classifier: Classifier, paths: list[Path], threshold: float
-) -> list[dict[str, Any]]:
+def _classify_files(classifier: Classifier, paths: list[Path]) -> list[dict[str, Any]]:
     """A row for each path. One that cannot be read does not stop the others."""
     config = classifier.run.config
-    model = classifier.run.model
     images = {}
     outcomes: dict[Path, dict[str, Any]] = {}
     for path in paths:
@@ -252,15 +324,52 @@ def _classify_files(
             outcomes[path] = {"error": str(error)}
     if images:
         stacked = np.stack(list(images.values()))
-        features = extract_features(stacked, model.backbone, model.head.spatial)
-        for path, logits in zip(images, classifier.logits(features), strict=True):
-            outcomes[path] = _answer(classifier, logits, threshold)
+        features = head_features(stacked, classifier.run.model, cached=False)
+        outcomes |= zip(images, _details(classifier, features), strict=True)
     return [{"file": str(path), **outcomes[path]} for path in paths]
 
 
-def _answer(classifier: Classifier, logits: Tensor, threshold: float) -> dict[str, Any]:
-    best = int(logits.argmax())
-    if logits[best] < threshold:
-        return {"label": NONE_OF_THESE}
-    confidence = logits.softmax(0)[best].item()
-    return {"label": classifier.examples.classes[best], "confidence": confidence}
+def _details(classifier: Classifier, features: Tensor) -> Iterator[dict[str, Any]]:
+    examples = classifier.examples
+    nearest = classifier.nearest(features)
+    for logits, example in zip(classifier.logits(features), nearest, strict=True):
+        best, second = logits.argsort(descending=True, stable=True)[:2].tolist()
+        confidences = logits.softmax(0)
+        yield {
+            "guess": examples.classes[best],
+            "guess_confidence": confidences[best].item(),
+            "runner_up": examples.classes[second],
+            "runner_up_confidence": confidences[second].item(),
+            "match": logits[best].item() / classifier.scale,
+            "nearest_example": examples.files[example],
+        }
+
+
+def _warn_if_most_are_rejected(matches: pd.Series, threshold: float) -> None:
+    rejected = (matches < threshold).sum()
+    if matches.count() >= _FEWEST_TO_WARN and rejected > matches.count() / 2:
+        warnings.warn(
+            f"{rejected} of {matches.count()} pictures were rejected, with a match "
+            f"below {threshold:.2f} (their median is {matches.median():.2f}). If they "
+            "are of your classes, add examples that are more like them, such as other "
+            "angles, or give a lower threshold",
+            stacklevel=3,
+        )
+
+
+def _scored(table: pd.DataFrame, truths: Classes, classes: Classes) -> pd.DataFrame:
+    """A picture of a class that has no examples is right only if it is rejected."""
+    known = {folded(name): name for name in classes} | {name: name for name in classes}
+    truth_of, expected = {}, {}
+    for name, paths in truths.items():
+        for file in map(str, paths):
+            truth_of[file] = name
+            expected[file] = known.get(name) or known.get(folded(name), NONE_OF_THESE)
+    correct = (table.label == table.file.map(expected)).astype("boolean")
+    table = table.assign(
+        truth=table.file.map(truth_of), correct=correct.mask(table.error.notna())
+    )
+    table.attrs["unknown"] = [
+        name for name, paths in truths.items() if expected[str(paths[0])] not in classes
+    ]
+    return table

@@ -24,7 +24,6 @@ from torch.nn.functional import normalize
 from wmlib.core.errors import WmlibError
 from wmlib.core.stages import Stage
 from wmlib.fewshot.attention import PrototypeAttention, SpatialAttention
-from wmlib.fewshot.config import Config
 
 Support = Float[Tensor, "#episodes way shot channels"]
 Query = Float[Tensor, "episodes queries channels"]
@@ -32,7 +31,7 @@ Present = Bool[Tensor, "#episodes way shot"]
 Prototypes = Float[Tensor, "episodes way channels"]
 Logits = Float[Tensor, "episodes queries way"]
 
-_COSINE_SCALE = 10.0  # scores from -1 to 1 are too close for a confident softmax
+COSINE_SCALE = 10.0  # scores from -1 to 1 are too close for a confident softmax
 _MLP_WIDTH = 512
 _NARROW_WIDTH = 64
 
@@ -59,6 +58,7 @@ class Head(nn.Module):
     """
 
     spatial = False  # if true, it takes a vector for each position of a picture
+    transductive = False  # if true, its answer for a query depends on the other queries
 
     def __init__(self, scale: float = 1.0) -> None:
         super().__init__()
@@ -87,7 +87,7 @@ class NormalisedMean(Head):
     """The cosine between a query and the mean of the class's unit vectors."""
 
     def __init__(self) -> None:
-        super().__init__(scale=_COSINE_SCALE)
+        super().__init__(scale=COSINE_SCALE)
 
     def forward(self, support: Support, query: Query, present: Present) -> Logits:
         support = normalize(support, dim=-1)
@@ -102,7 +102,7 @@ class SimpleShot(NearestMean):
     centre: Tensor  # training sets it to the mean over all the training pictures
 
     def __init__(self, channels: int) -> None:
-        super().__init__(scale=_COSINE_SCALE)
+        super().__init__(scale=COSINE_SCALE)
         self.register_buffer("centre", torch.zeros(channels))
 
     def forward(self, support: Support, query: Query, present: Present) -> Logits:
@@ -132,7 +132,7 @@ class FSCT(Head):
         parts: Collection[str] = (),
         table: tuple[int, int] | None = None,
     ) -> None:
-        super().__init__(scale=1.0 if variant == "softmax_one_key" else _COSINE_SCALE)
+        super().__init__(scale=1.0 if variant == "softmax_one_key" else COSINE_SCALE)
         self.table = nn.Parameter(torch.ones(*table, 1)) if table else None
         self.attention = PrototypeAttention(channels, variant, parts)
         self.mlp = nn.Sequential(
@@ -219,20 +219,3 @@ class CTX(Head):
         pattern = "episode way (query position) -> episode query way"
         mean_distances = reduce(distances, pattern, "mean", query=query.shape[1])
         return self.scaled(-mean_distances)
-
-
-def build_head(config: Config, channels: int) -> Head:
-    """The head that `config.method` names."""
-    if config.method == "nearest_mean":
-        return NearestMean()
-    if config.method == "normalised_mean":
-        return NormalisedMean()
-    if config.method == "simpleshot":
-        return SimpleShot(channels)
-    if config.method == "fsct_cosine_table":
-        return FSCT(channels, table=(config.way, config.shots[0]))
-    # The rest are called <model>_<variant>, and may end in _enhanced.
-    model, variant = config.method.removesuffix("_enhanced").split("_", 1)
-    if model == "fsct":
-        return FSCT(channels, variant, config.active_parts)
-    return CTX(channels, variant, config.active_parts)

@@ -17,7 +17,8 @@ The *head* compares a query's features with those of each class's shots. A logit
 score, and the highest is the answer. The simplest head takes the mean of a class's
 vectors, its *prototype*, and chooses the nearest. FSCT, the few-shot cosine
 transformer, compares query and prototype by attention. CTX, the CrossTransformer,
-compares maps position by position. The heads are in `heads.py`.
+compares maps position by position. The heads are in `heads.py`, and the best of them
+in `whitening.py`.
 """
 
 from collections.abc import Callable
@@ -34,8 +35,10 @@ from wmlib.core.backbones import backbone_key, embed, frozen_backbone, load_back
 from wmlib.core.cache import digest
 from wmlib.core.errors import WmlibError
 from wmlib.core.stages import Stage
-from wmlib.fewshot.config import CONV_DEPTHS, Config
-from wmlib.fewshot.heads import Head, build_head
+from wmlib.fewshot.config import CONV_DEPTHS, WHITENED, Config
+from wmlib.fewshot.heads import CTX, FSCT, Head, NearestMean, NormalisedMean, SimpleShot
+from wmlib.fewshot.views import view
+from wmlib.fewshot.whitening import WhitenedMean
 
 Images = Float[Tensor, "pictures colours rows columns"]  # from 0 (black) to 1 (white)
 
@@ -137,8 +140,11 @@ Backbone = ConvNet | Pretrained
 class FewShotModel(nn.Module):
     """A backbone, which turns pictures into features, and a head that compares them.
 
-    `build_model` makes one. The stages `support` and `query` hold the features.
+    `build_model` makes one. The stages `support` and `query` hold the features. With
+    several `views`, a picture's features are the mean over so many crops of it.
     """
+
+    views = 1
 
     def __init__(self, backbone: Backbone, head: Head) -> None:
         super().__init__()
@@ -163,7 +169,11 @@ class FewShotModel(nn.Module):
         support_list = support.flatten(0, 2)
         query_list = query.flatten(0, 1)
         pictures = torch.cat([support_list, query_list])
-        features = self.backbone(pictures).choose(self.head.spatial)
+        of_each_view = [
+            self.backbone(view(pictures, number)).choose(self.head.spatial)
+            for number in range(self.views)
+        ]
+        features = torch.stack(of_each_view).mean(0)
 
         # Give the features their episodes back.
         of_support, of_query = features.split([len(support_list), len(query_list)])
@@ -217,9 +227,29 @@ def build_model(
             f"and this has {positions}: raise the size"
         )
     channels = sample.choose(spatial=config.is_ctx).shape[-1]
-    if head is None:
-        return FewShotModel(backbone, build_head(config, channels))
-    return FewShotModel(backbone, head(channels))
+    chosen = head(channels) if head else build_head(config, channels)
+    model = FewShotModel(backbone, chosen)
+    model.views = config.view_count
+    return model
+
+
+def build_head(config: Config, channels: int) -> Head:
+    """The head that `config.method` names."""
+    if config.method == "nearest_mean":
+        return NearestMean()
+    if config.method == "normalised_mean":
+        return NormalisedMean()
+    if config.method == "simpleshot":
+        return SimpleShot(channels)
+    if config.method in WHITENED:
+        return WhitenedMean(channels, config.active_parts)
+    if config.method == "fsct_cosine_table":
+        return FSCT(channels, table=(config.way, config.shots[0]))
+    # The rest are called <model>_<variant>, and may end in _enhanced.
+    model, variant = config.method.removesuffix("_enhanced").split("_", 1)
+    if model == "fsct":
+        return FSCT(channels, variant, config.active_parts)
+    return CTX(channels, variant, config.active_parts)
 
 
 def _build_backbone(config: Config) -> Backbone:

@@ -1,12 +1,13 @@
 """The named presets, and what each profile compares."""
 
 from collections.abc import Collection
+from functools import partial
 from typing import Any, NamedTuple
 
 from wmlib.core.backbones import DINOV2
 from wmlib.core.errors import check_choice
 from wmlib.core.settings import get_profile
-from wmlib.fewshot.config import MEANS, METHODS, RESNET18, Config
+from wmlib.fewshot.config import MEANS, METHODS, RESNET18, WHITENED, Config
 
 PRESETS: dict[str, dict[str, Any]] = {
     "specified": {"method": "fsct_cosine_enhanced"},
@@ -50,6 +51,7 @@ class Condition(NamedTuple):
 _FSCT = ("fsct_cosine", "fsct_cosine_enhanced")
 _CTX = ("ctx_softmax", "ctx_softmax_enhanced")
 _SHORT_LIST = ("nearest_mean", "simpleshot", "fsct_softmax", *_FSCT, *_CTX)
+_OF_THE_SPECIFICATION = tuple(method for method in METHODS if method not in WHITENED)
 _CIFAR_DINOV2 = {"dataset": "cifar-fs", "backbone": DINOV2, "per_class": 30}
 _OMNIGLOT_JOINT = {"dataset": "omniglot", "training": "joint", "way": 30}
 _OMNIGLOT_BACKGROUND = {"dataset": "omniglot-background"}
@@ -58,7 +60,7 @@ _CONDITIONS = {
     "laptop": [Condition({}, _SHORT_LIST)],
     "paper": [
         Condition({"backbone_steps": 400, "steps": 600}, _SHORT_LIST),
-        Condition({"dataset": "cifar-fs", "backbone": RESNET18}, METHODS),
+        Condition({"dataset": "cifar-fs", "backbone": RESNET18}, _OF_THE_SPECIFICATION),
         Condition(_CIFAR_DINOV2, MEANS + _FSCT, main=False),
         Condition({"dataset": "omniglot"}, _SHORT_LIST, main=False),
         Condition(_OMNIGLOT_JOINT, _FSCT, main=False),
@@ -69,6 +71,9 @@ _CONDITIONS = {
 
 def preset(name: str | None = None, **changes: Any) -> Config:
     """A named configuration. What you leave open is set to suit what you give.
+
+    That holds for a later `replace` too, so `preset(name).replace(method=…)` is the
+    same as `preset(name, method=…)`.
 
     Parameters
     ----------
@@ -102,11 +107,15 @@ def preset(name: str | None = None, **changes: Any) -> Config:
         recipe["steps"] = min(recipe["steps"], _MOST_STEPS[name])
     if tuned_rate := _tuned_rate(name, config):
         recipe["rate"] = tuned_rate
-    return config.replace(**(recipe | settings))
+    config = config.replace(**(recipe | settings))
+    object.__setattr__(config, "_remake", partial(preset, name, **changes))  # frozen
+    return config
 
 
 def _recipe(config: Config) -> dict[str, Any]:
     """How this kind of model is best trained."""
+    if config.method in WHITENED:  # variance adds nothing on the validation classes
+        return {"steps": 200, "parts": ("covariance", "invariance", "dynamic_weight")}
     if config.method in MEANS and config.training == "frozen":
         return {"steps": 200}
     if not config.is_conv:
@@ -136,7 +145,7 @@ def _tuned_rate(name: str, config: Config) -> float | None:
 def experiment(
     profile: str | None = None, methods: Collection[str] = METHODS, main: bool = False
 ) -> list[Config]:
-    """The configurations that a profile compares.
+    """The configurations with which a profile tests the specification.
 
     Parameters
     ----------

@@ -14,9 +14,9 @@ from wmlib.core.device import pick_device
 from wmlib.core.errors import WmlibError, check_choice
 from wmlib.core.runs import TaggedRun, load_history, load_weights, open_run
 from wmlib.fewshot.attention import PARTS
-from wmlib.fewshot.config import Config
+from wmlib.fewshot.config import WHITENED, Config
 from wmlib.fewshot.data.episodes import Episodes, draw_episodes
-from wmlib.fewshot.data.features import load_features
+from wmlib.fewshot.data.features import head_features
 from wmlib.fewshot.data.sources import SPLITS, Splits, load_splits
 from wmlib.fewshot.model import FewShotModel, build_model
 
@@ -60,6 +60,8 @@ class Run(TaggedRun):
         method = self.config.method
         if self.builder:
             method = getattr(self.builder, "__name__", "custom")
+        elif self.config.method not in WHITENED and self.config.view_count > 1:
+            method += f", {self.config.view_count} views"
         parts = "+".join(self.config.active_parts) or "none"
         if self.config.active_parts == PARTS:
             parts = "all"
@@ -111,7 +113,7 @@ class Run(TaggedRun):
                 f"the pictures are {images.shape[1:]}, "
                 f"and this backbone takes {expected}"
             )
-        return load_features(images, self.model.backbone, self.model.head.spatial)
+        return head_features(images, self.model)
 
 
 def load_run(

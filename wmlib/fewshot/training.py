@@ -35,9 +35,9 @@ from wmlib.core.files import check_writable
 from wmlib.core.loop import Schedule, fit
 from wmlib.core.muon import Muon
 from wmlib.core.runs import check_seeds, run_folder
-from wmlib.fewshot.config import MEANS, Config, check_limits
+from wmlib.fewshot.config import MEANS, WHITENED, Config, check_limits
 from wmlib.fewshot.data.episodes import check_episodes, draw_episodes
-from wmlib.fewshot.data.features import extract_features, load_features
+from wmlib.fewshot.data.features import head_features
 from wmlib.fewshot.data.pictures import Pictures, check_outside
 from wmlib.fewshot.data.sources import Splits, load_splits
 from wmlib.fewshot.evaluation import ACCEPTED, episode_logits
@@ -46,6 +46,7 @@ from wmlib.fewshot.memory import check_training
 from wmlib.fewshot.model import Backbone, FewShotModel, build_model
 from wmlib.fewshot.presets import preset
 from wmlib.fewshot.run import Builder, Run, load_run
+from wmlib.fewshot.whitening import WhitenedMean
 
 # It takes the indices of the support's and the queries' pictures, and gives logits.
 Scorer = Callable[[Tensor, Tensor], Tensor]
@@ -156,6 +157,8 @@ def run_key(config: Config, splits: Splits) -> str:
     classes = splits["train"].classes if config.is_folder else None
     data = [splits["train"].digest, splits["validation"].digest, classes]
     settings = config.explicit() | {"dataset": data, "backbone_file": None}
+    if config.view_count == 1:  # so that runs from before this setting are found
+        del settings["views"]
     weights = backbone_key(config.backbone, config.backbone_file)
     return digest(REVISIONS["fewshot"], settings, weights)
 
@@ -256,9 +259,11 @@ def _scorer_from_pictures(
 
 def _scorer_from_features(model: FewShotModel, pictures: Pictures) -> Scorer:
     """For a frozen backbone: the features are computed once, and then looked up."""
-    features = load_features(pictures.images, model.backbone, model.head.spatial)
+    features = head_features(pictures.images, model)
     if isinstance(model.head, SimpleShot):  # this head subtracts their mean
         model.head.centre = features.mean(0)
+    if isinstance(model.head, WhitenedMean):  # and this one measures their spread
+        model.head.fit(features, torch.from_numpy(pictures.labels))
 
     def score(support: Tensor, query: Tensor) -> Tensor:
         return model.from_features(features[support], features[query])
@@ -307,7 +312,7 @@ def _build_optimizers(learner: nn.Module, config: Config) -> list[Optimizer]:
 def _peak_rate(weight_name: str, config: Config) -> float:
     if weight_name.startswith("backbone.") and not config.is_conv:
         return config.rate / 10  # pretrained weights are nearly right already
-    if weight_name == "log_scale" and config.method in MEANS:
+    if weight_name == "log_scale" and config.method in MEANS + WHITENED:
         # These heads only measure distances to class means. The scale of their logits
         # is all that they learn, so it has far to go.
         return _SCALE_RATE
@@ -347,10 +352,8 @@ def _validate(
     lots = np.random.default_rng(0).permutation(len(held_out.classes))
     is_sampled = lots < way + _SPARE_VALIDATION_CLASSES
     sample = held_out.select(is_sampled[held_out.labels])
-    if config.training == "joint":  # the backbone keeps changing, so nothing is cached
-        features = extract_features(sample.images, model.backbone, model.head.spatial)
-    else:
-        features = load_features(sample.images, model.backbone, model.head.spatial)
+    # In joint training the backbone keeps changing, so nothing is cached.
+    features = head_features(sample.images, model, cached=config.training != "joint")
 
     results = {}
     for shot in config.shots:

@@ -284,7 +284,9 @@ class Config(StimulusConfig):
             size = getattr(self, name)
             if name == "bottleneck" and size is None:
                 continue
-            if isinstance(size, bool) or not (isinstance(size, Real) and float(size) >= 0):
+            if isinstance(size, bool) or not (
+                isinstance(size, Real) and float(size) >= 0
+            ):
                 raise WmlibError(f"{name} is {size}: give a number of 0 or more")
         check_count("whiten", self.whiten, least=0)
         if self.criterion is not None and not 0 < self.criterion <= 1:

@@ -26,7 +26,7 @@ from torch.optim import AdamW, Optimizer
 
 from wmlib.core.backbones import backbone_key
 from wmlib.core.cache import REVISIONS, digest
-from wmlib.core.device import pick_device
+from wmlib.core.device import pick_device, rough_products
 from wmlib.core.loop import Schedule, fit
 from wmlib.core.muon import Muon
 from wmlib.core.runs import check_seeds, run_folder
@@ -47,6 +47,7 @@ from wmlib.nback.variations import penalties
 
 # At their defaults these settings change nothing, so a run's key leaves them out.
 _OPTIONAL = ("readout", "memory_noise", "bottleneck", "matches", "lures", "responses")
+_NARROWEST_FOR_BFLOAT16 = 256  # in a narrower network, rounding costs what it saves
 
 
 def train(
@@ -166,18 +167,25 @@ def fit_network(
     # At each step `fit` draws a batch, takes the gradient of its loss, clips that to
     # length 1, and lets the optimisers step. Now and then it validates and saves.
     condition = f"{config.model}, {config.recipe_name}, {config.dataset_name}"
-    return fit(
-        network,
-        batches,
-        loss,
-        build_optimizers(network, RECIPES[config.recipe], config.rate_scale),
-        build_schedule(config.total_steps),
-        seed=seed,
-        validate=validate,
-        until=is_good_enough,
-        checkpoint=checkpoint,
-        label=f"{condition}, seed {seed}",
-    )
+    with precision(config.width):
+        return fit(
+            network,
+            batches,
+            loss,
+            build_optimizers(network, RECIPES[config.recipe], config.rate_scale),
+            build_schedule(config.total_steps),
+            seed=seed,
+            validate=validate,
+            until=is_good_enough,
+            checkpoint=checkpoint,
+            label=f"{condition}, seed {seed}",
+        )
+
+
+def precision(width: int) -> AbstractContextManager[None]:
+    """A wide network trains faster with fewer digits, on a CPU that is made for it."""
+    is_wide = width >= _NARROWEST_FOR_BFLOAT16
+    return rough_products(pick_device()) if is_wide else nullcontext()
 
 
 def standardise(network: NBackModel, stimuli: Stimuli) -> None:

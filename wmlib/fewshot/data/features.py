@@ -1,6 +1,6 @@
 """A backbone's features of every picture, computed once."""
 
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 import torch
@@ -10,29 +10,45 @@ from wmlib.core.cache import cached_array, digest
 from wmlib.core.device import pick_device, usable_memory
 from wmlib.core.errors import WmlibError
 from wmlib.core.progress import progress
-from wmlib.fewshot.model import Backbone, Pretrained
+from wmlib.fewshot.model import Backbone, FewShotModel, Pretrained
+from wmlib.fewshot.views import view
 
 _FEATURE_REVISION = 1  # raise it when the same picture would give other features
 MAPS_SHARE = 1 / 6  # of the memory
 
 
-def load_features(images: np.ndarray, backbone: Backbone, maps: bool = False) -> Tensor:
+def head_features(
+    images: np.ndarray, model: FewShotModel, cached: bool = True
+) -> Tensor:
+    """What the model's head takes: the mean over the views. Each is cached apart."""
+    features = load_features if cached else extract_features
+    of_each_view = (
+        features(images, model.backbone, model.head.spatial, number)
+        for number in range(model.views)
+    )
+    return reduce(Tensor.add_, of_each_view).div_(model.views)  # maps are large
+
+
+def load_features(
+    images: np.ndarray, backbone: Backbone, maps: bool = False, view_number: int = 0
+) -> Tensor:
     """`extract_features`, through the cache.
 
     An entry is a minute's work or less, so an interruption loses little.
     """
     if maps:
         check_maps(len(images), extract_features(images[:1], backbone, maps))
-    weights = backbone.key()
+    source = digest(backbone.key(), view_number) if view_number else backbone.key()
     per_entry = 100 if isinstance(backbone, Pretrained) else 10_000
 
     def compute(group: np.ndarray) -> dict[str, np.ndarray]:
-        return {"features": extract_features(group, backbone, maps).cpu().numpy()}
+        features = extract_features(group, backbone, maps, view_number)
+        return {"features": features.cpu().numpy()}
 
     entries = []
     for start in progress(range(0, len(images), per_entry), "backbone features"):
         group = images[start : start + per_entry]
-        key = digest(_FEATURE_REVISION, weights, maps, group)
+        key = digest(_FEATURE_REVISION, source, maps, group)
         entry = cached_array("features", key, "features", partial(compute, group))
         entries.append(entry)
     return torch.from_numpy(np.concatenate(entries)).to(pick_device())
@@ -40,7 +56,7 @@ def load_features(images: np.ndarray, backbone: Backbone, maps: bool = False) ->
 
 @torch.no_grad()
 def extract_features(
-    images: np.ndarray, backbone: Backbone, maps: bool = False
+    images: np.ndarray, backbone: Backbone, maps: bool = False, view_number: int = 0
 ) -> Tensor:
     """The vector of each picture, or else its map, on the device. Images are bytes."""
     device = pick_device()
@@ -50,7 +66,7 @@ def extract_features(
     batches = []
     for start in range(0, len(images), per_batch):
         batch = torch.tensor(images[start : start + per_batch], device=device) / 255
-        features = backbone(batch).choose(spatial=maps)
+        features = backbone(view(batch, view_number)).choose(spatial=maps)
         batches.append(features.clone())  # a view would keep all that it was cut from
     return torch.cat(batches)
 

@@ -89,7 +89,7 @@ def read_image(path: Path, size: int, colours: int = 3) -> np.ndarray:
     return np.atleast_3d(np.asarray(square)).transpose(2, 0, 1)
 
 
-def class_files(root: Path) -> dict[str, list[Path]]:
+def class_files(root: Path, fewest: int = 2) -> dict[str, list[Path]]:
     """The pictures of each class. Each folder in `root` is one."""
     if not root.is_dir():
         raise WmlibError(
@@ -113,10 +113,10 @@ def class_files(root: Path) -> dict[str, list[Path]]:
         # macOS spells an accent as two characters, and other systems as one.
         name = unicodedata.normalize("NFC", folder.name)
         files.setdefault(name, []).extend(paths)
-    if len(files) < 2:
+    if len(files) < fewest:
         raise WmlibError(
-            f"{root} holds {len(files)} class folders, and 2 or more are needed: "
-            "use <class>/<picture>"
+            f"{root} holds {len(files)} class folders, and {fewest} or more are "
+            "needed: use <class>/<picture>"
         )
     return {name: files[name] for name in sorted(files, key=natural_order)}
 
