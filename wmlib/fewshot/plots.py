@@ -56,13 +56,14 @@ def plot_accuracy(
     conditions = _conditions(table)
     value = "difference" if "difference" in table else "accuracy"
     shots = sorted(table.shot.unique())
-    names = list(table[rows].unique())
-    if set(names) <= set(METHODS):
-        names.sort(key=METHODS.index)
-    size = (3.1, 1 + 0.24 * max(4, len(names)))
-    figure, panels = make_panels(len(conditions), ax, columns=3, size=size, sharey=True)
+    labels = [_row_names(condition[rows]) for condition in conditions.values()]
+    are_alike = all(names == labels[0] for names in labels)
+    size = (3.1 if are_alike else 4.4, 1 + 0.24 * max(4, *map(len, labels)))
+    columns = 3 if are_alike else 2
+    figure, panels = make_panels(len(conditions), ax, columns, size, sharey=are_alike)
 
-    for panel, (title, condition) in zip(panels, conditions.items(), strict=True):
+    for panel, title, names in zip(panels, conditions, labels, strict=True):
+        condition = conditions[title]
         for number, shot in enumerate(shots):
             means = condition[condition.shot == shot]
             side_step = 0.3 * (number - (len(shots) - 1) / 2)
@@ -82,9 +83,18 @@ def plot_accuracy(
         panel.set_yticks(range(len(names)), map(plain, names))
         panel.set(title=title, xlabel=xlabel, ylim=(len(names) - 0.5, -0.5))
         panel.grid(axis="y", color="0.92")
-    handles, labels = panels[0].get_legend_handles_labels()
-    figure.legend(handles, labels, loc="outside upper right", ncols=len(shots))
+    if value == "difference":  # gains are compared between panels, so on one scale
+        for panel in panels[1:]:
+            panel.sharex(panels[0])
+        panels[0].autoscale(axis="x")
+    entries = panels[0].get_legend_handles_labels()
+    figure.legend(*entries, loc="outside upper right", ncols=len(shots))
     return figure
+
+
+def _row_names(column: pd.Series) -> list[str]:
+    names = list(column.unique())
+    return sorted(names, key=METHODS.index) if set(names) <= set(METHODS) else names
 
 
 def plot_episode(episode: Episodes, ax: Axes | None = None) -> Figure:
