@@ -1,4 +1,4 @@
-"""Nearest-mean evaluation against easyfsl, on the same cached features and episodes.
+"""Evaluation against easyfsl's nearest mean, from cached features of the same episodes.
 
 It needs the `benchmarks` extra. The dataset is cifar-fs unless another is given:
 
@@ -20,6 +20,7 @@ from torch.utils.data import DataLoader
 
 from wmlib import fewshot
 from wmlib.core.device import describe_hardware
+from wmlib.fewshot.config import WHITENED
 from wmlib.fewshot.evaluation import episode_logits
 
 ROUNDS = 7
@@ -45,7 +46,7 @@ def easyfsl_loader(features: Tensor, episodes: fewshot.Episodes) -> DataLoader:
 
 
 def contestants(
-    run: fewshot.Run, episodes: fewshot.Episodes
+    run: fewshot.Run, others: list[fewshot.Run], episodes: fewshot.Episodes
 ) -> dict[str, Callable[[], float]]:
     """Each scores the episodes, and gives its accuracy."""
     features = run.features(episodes.pictures.images)
@@ -53,15 +54,21 @@ def contestants(
     gathered = list(loader)
     protonet = PrototypicalNetworks()
 
-    def ours() -> float:
-        answers = episode_logits(run.model, features, episodes).argmax(-1)
-        return (answers == episodes.target).mean()
+    def ours(run: fewshot.Run) -> Callable[[], float]:
+        own_features = run.features(episodes.pictures.images)
+
+        def job() -> float:
+            answers = episode_logits(run.model, own_features, episodes).argmax(-1)
+            return (answers == episodes.target).mean()
+
+        return job
 
     def theirs(batches: DataLoader | list) -> float:
         return evaluate(protonet, batches, str(features.device), use_tqdm=False)
 
     return {
-        "wmlib": ours,
+        "wmlib": ours(run),
+        **{f"wmlib, {other.config.method}": ours(other) for other in others},
         "easyfsl, from the features": lambda: theirs(loader),
         "easyfsl, episodes gathered beforehand": lambda: theirs(gathered),
     }
@@ -90,13 +97,14 @@ def main(dataset: str = "cifar-fs") -> None:
         "paper", dataset=dataset, backbone="resnet18", method="nearest_mean"
     )
     (run,) = fewshot.train(config)
+    others = [fewshot.train(config.replace(method=name))[0] for name in WHITENED]
     print(
         f"{EPISODES} episodes of {dataset}; medians of {ROUNDS} rounds; "
         f"{describe_hardware()}"
     )
     for shot in 1, 5:
         episodes = run.episodes(count=EPISODES, shot=shot, queries=QUERIES)
-        race(contestants(run, episodes), shot)
+        race(contestants(run, others, episodes), shot)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ settings.register_profile("quick", max_examples=40, derandomize=True, deadline=N
 settings.load_profile("quick")
 # The shapes in these modules' signatures are checked on every call that a test makes.
 _SHAPED = ["nback.model", "core.backbones", "fewshot.attention", "fewshot.model", "fewshot.heads"]
-_SHAPED += ["ink.model", "ink.wide", "ink.data.render"]
+_SHAPED += ["fewshot.whitening", "ink.model", "ink.wide", "ink.data.render"]
 install_import_hook([f"wmlib.{name}" for name in _SHAPED], "beartype.beartype")
 
 

@@ -119,6 +119,7 @@ def test_fewshot(on_both, timm_file, class_folder):
     def work(out):
         joint = stopped_and_resumed(fewshot, config.replace(training="joint"), out)
         (frozen,) = fewshot.train(config.replace(method="ctx_cosine_enhanced"), out=out)
+        (whitened,) = fewshot.train(config.replace(method="whitened_mean"), out=out)
         pretrained = {"backbone": "test_resnet", "backbone_file": weights, "size": 16, "per_class": 6}
         (tuned,) = fewshot.train(config.replace(training="joint", steps=1, **pretrained), out=out)
         pictures = fewshot.generate_alphabets(1, 4, drawings=4)
@@ -130,6 +131,7 @@ def test_fewshot(on_both, timm_file, class_folder):
             "history": fewshot.history_table([joint, frozen, tuned]),
             "accuracy": fewshot.evaluate(joint, episodes),
             "classified": fewshot.classify(folder, folder / "class 2" / "0.png", joint, reject=True),
+            "whitened": fewshot.classify(folder, folder / "class 2" / "0.png", whitened, reject=True, details=True),
             "left out": fewshot.leave_one_out(folder, joint),
         }
 

@@ -20,7 +20,7 @@ from wmlib.publish.site import make_site
 
 ROOT = Path(__file__).parents[1]
 ADDRESS = "https://github.com/lab/wmlib"
-CHAPTERS = find_notebooks(["10", "11", "12", "13", "14", "15", "16", "17", "18", "19"])
+CHAPTERS = find_notebooks(["1", "2"])
 
 
 def has_picture(cell):

@@ -115,9 +115,12 @@ def test_dinov2_answers_none_of_these_only_on_request(class_folder, tmp_path, ca
 
 @pytest.mark.parametrize("backbone", ["dinov2-small", "resnet18.a1_in1k"])
 def test_the_shipped_method_is_the_best_on_validation_classes(backbone):
-    table = wmlib.paper_table("fewshot_validation").query("dataset == 'cifar-fs' and backbone == @backbone")
+    ours = wmlib.paper_table("fewshot_whitened_validation").query("queries == 'alone'")
+    table = pd.concat([wmlib.paper_table("fewshot_validation").assign(views=1), ours])
+    table = table.query("dataset == 'cifar-fs' and backbone == @backbone")
     config = wmlib.core.files.read_json(folders.SHIPPED / backbone / "run.json")["config"]
-    assert (config["backbone"], config["method"]) == (backbone, table.groupby("method").accuracy.mean().idxmax())
+    best = table.groupby(["method", "views"]).accuracy.mean().idxmax()
+    assert (config["backbone"], config["method"], config["views"]) == (backbone, *best)
 
 
 def test_evaluate_tells_how_well_a_folder_will_work(nearest, class_folder, tmp_path, capsys):

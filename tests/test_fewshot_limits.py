@@ -107,7 +107,7 @@ def test_the_other_sizes_have_limits_too(ctx, no_work, class_folder, monkeypatch
     monkeypatch.setattr(memory, "MAX_NUMBERS", 1000)
     with pytest.raises(WmlibError, match="3 classes of 2 shots need 6,912 numbers"):
         fewshot.leave_one_out(folder, ctx)
-    monkeypatch.setattr(folders, "MAX_WAY", 2)
+    monkeypatch.setattr("wmlib.fewshot.data.labelled.MAX_WAY", 2)
     with pytest.raises(WmlibError, match="holds 3 classes, and the limit is 2"):
         fewshot.leave_one_out(folder, ctx)
 

@@ -14,7 +14,7 @@ from wmlib.fewshot import PARTS, PrototypeAttention, SpatialAttention
 from wmlib.fewshot.model import build_head
 
 SUBSETS = [subset for size in range(5) for subset in itertools.combinations(PARTS, size)]
-ORDERLESS = [method for method in fewshot.METHODS if method != "fsct_cosine_table"]
+ORDERLESS = [method for method in fewshot.METHODS if method not in ("fsct_cosine_table", "whitened_mean_transductive")]
 
 
 def scrambled(module):

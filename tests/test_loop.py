@@ -5,7 +5,7 @@ from hypothesis import given, strategies as st
 from torch import nn
 
 from wmlib import WmlibError
-from wmlib.core import Schedule, fit
+from wmlib.core import Schedule, device, fit
 from wmlib.core.device import pick_device
 from wmlib.core.muon import Muon, orthogonalise
 
@@ -106,3 +106,14 @@ def test_a_card_too_old_for_this_torch_gets_a_message_and_the_cpu(monkeypatch, r
     monkeypatch.setattr(torch.cuda, "get_device_name", lambda: "GTX 1080")
     assert pick_device().type == expected
     assert any("GTX 1080 is too old" in str(warning.message) for warning in recwarn) == (expected == "cpu")
+
+
+def test_rough_products_orthogonalise_nearly_alike_and_are_switched_off_again(monkeypatch):
+    monkeypatch.setattr(device, "has_bfloat16", lambda _: True)
+    torch.manual_seed(0)
+    matrix, cpu = torch.randn(40, 8) @ torch.randn(8, 64) + 0.3 * torch.randn(40, 64), torch.device("cpu")
+    exact = orthogonalise(matrix)
+    with device.rough_products(cpu):
+        rough = orthogonalise(matrix)
+    assert 0 < (rough - exact).norm() < 0.15 * exact.norm() and rough.dtype == torch.float32
+    assert not device.products_are_rough(cpu) and torch.equal(orthogonalise(matrix), exact)

@@ -1,6 +1,7 @@
 """What the groups of commands have in common."""
 
 import argparse
+import dataclasses
 import sys
 import typing
 from collections.abc import Callable
@@ -91,8 +92,9 @@ def add_train(
 def _add_settings(parser: Parser, config: type) -> None:
     """A flag for each field, whose annotation is `Annotated[its type, its help]`."""
     group = parser.add_argument_group("settings, which override the preset's")
-    for name, hint in typing.get_type_hints(config, include_extras=True).items():
-        kind, help_text = typing.get_args(hint)
+    hints = typing.get_type_hints(config, include_extras=True)
+    for name in (field.name for field in dataclasses.fields(config)):
+        kind, help_text = typing.get_args(hints[name])
         inner_types = typing.get_args(kind)  # as in `int | None` or `tuple[int, ...]`
         group.add_argument(
             f"--{name.replace('_', '-')}",
