@@ -1,5 +1,6 @@
 from .config import Config as Config
 from .data.files import load_ink as load_ink
+from .data.inkml.writing import save_ink as save_ink
 from .data.labels import read_labels as read_labels
 from .data.render import render as render
 from .data.strokes import Ink as Ink, symbol_size as symbol_size

@@ -53,27 +53,42 @@ def _draw_strokes(panel: Axes, ink: Ink, by_symbol: bool) -> None:
 
 
 def plot_attention(
-    recording: Recording, ax: Panels = None, *, most: int | None = None
+    recording: Recording,
+    ax: Panels = None,
+    *,
+    most: int | None = None,
+    width: float = PAGE_WIDTH,
 ) -> Figure:
     """From `record`: a panel for each token, or for the first `most` of them.
 
-    It shows the mean attention of all layers and heads, under the ink.
+    It shows the mean attention of all layers and heads, under the ink. `width` is the
+    figure's, in inches.
     """
     maps = recording.attention.mean((0, 1))[:most].numpy()
-    height, width = recording.image.shape
-    columns = max(2, min(6, round(13 * height / width)))
-    size = (PAGE_WIDTH / columns, 0.35 + 7.5 / columns * min(1, height / width))
+    down, across = recording.image.shape
+    shape = min(1, down / across)
+    columns = max(2, round(min(6, 13 * shape) * width / PAGE_WIDTH))
+    size = (width / columns, 0.35 + 0.83 * width / columns * shape)
     figure, panels = make_panels(len(maps), ax, columns, size)
 
-    black = np.zeros((height, width))
-    extent = (0, width, height, 0)
+    black = np.zeros((down, across))
+    extent = (0, across, down, 0)
     peak = float(maps.max())
     for panel, token, weights in zip(panels, recording.tokens, maps, strict=False):
         shown = panel.imshow(weights, cmap="Oranges", vmin=0, vmax=peak, extent=extent)
         panel.imshow(black, cmap="gray", alpha=recording.image.numpy(), extent=extent)
         panel.set_title(plain(token))
         panel.axis("off")
-    figure.colorbar(shown, ax=panels, label="share of attention", shrink=0.7)
+
+    # Beside a low figure the bar's label would be cut, and a narrow one lacks the room.
+    is_below = ax is None and (figure.get_figheight() < 2.5 or width < 6)
+    if is_below:
+        figure.set_size_inches(width, figure.get_figheight() + 0.7)
+    place = "bottom" if is_below else "right"
+    label = "share of attention"
+    figure.colorbar(
+        shown, ax=panels, label=label, shrink=0.7, location=place, aspect=30
+    )
     return figure
 
 

@@ -94,13 +94,13 @@ def _fault(ink: Ink) -> str | None:
     if ink.warning:
         return f"the picture {ink.name} could not be traced: {ink.warning}"
     try:
-        _check_label(ink.tokens)
+        check_label(ink.tokens)
     except LatexError as error:
         return f"the label of {ink.name} cannot be learnt: {error}"
     return None
 
 
-def _check_label(tokens: tuple[str, ...]) -> None:
+def check_label(tokens: tuple[str, ...]) -> None:
     if len(tokens) > MAX_TOKENS:
         raise LatexError(f"it has {len(tokens)} tokens, and the limit is {MAX_TOKENS}")
     check_symbols(tokens)

@@ -7,6 +7,7 @@ is X and which is Y, and what brush drew it.
 - `contexts` finds each trace's context, and `points` decodes its text.
 - `drawing` decides which traces are shown, and makes strokes of them.
 - `symbols` reads the label, and which strokes make each symbol.
+- `writing` goes the other way, from ink to a file.
 """
 
 import warnings
