@@ -15,6 +15,7 @@ from sklearn.linear_model import LogisticRegression
 from wmlib import ink
 from wmlib.cli import main
 from wmlib.ink import doubt, page
+from wmlib.ink.answer_sheet import answer_sheet
 from wmlib.ink.calibration import Calibration
 from wmlib.ink.data.strokes import check_strokes
 from wmlib.ink.synthetic.everyday import everyday, numbered, paint, scribble
@@ -184,3 +185,18 @@ def test_what_is_painted_for_training_can_mostly_be_read_back():
     written = ink.typeset("2x+3=5", 240)
     readings = ink.shipped_run().read([trace(paint(written, Random(seed))) for seed in range(10)])
     assert sum(reading.tokens == written.tokens for reading in readings) >= 8
+
+
+def test_a_close_second_reading_is_shown():
+    written, best = ink.typeset("9q"), ink.Reading(("g", "q"), -0.1, 0.7)
+    assert doubt.warning(written, [best, ink.Reading(("9", "q"), -1, 0.25)]) == "another reading is close: 9q"
+    assert doubt.warning(written, [best, ink.Reading(("9", "q"), -3, 0.04)]) == ""
+
+
+@pytest.mark.parametrize(("each", "is_doubtful"), [(0.6, True), (0.8, False)])
+def test_a_system_is_doubted_by_the_confidence_of_the_whole(each, is_doubtful):
+    lines = [ink.Line(ink.typeset(f), ink.Reading(tuple(f), -0.1, each), (), "", "") for f in ("x+y=7", "x-y=1")]
+    sheet = answer_sheet(lines, "page", system=True)
+    assert sheet["solution"] == "x = 4, y = 3"
+    assert ("doubtful (confidence 0.36)" in sheet.get("warning", "")) == is_doubtful == ("system_warning" in sheet)
+    assert "warning" not in answer_sheet(lines, "page", solving=True)

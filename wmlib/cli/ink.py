@@ -280,6 +280,8 @@ def _notes(sheet: Sheet, system: bool) -> list[tuple[str, str]]:
         for kind in "error", "warning", "solve_error":
             if kind in entry:
                 notes.append((kind, entry[kind]))
+    if "system_warning" in sheet:
+        notes.append(("warning", sheet["system_warning"]))
     if system and "solve_error" in sheet:
         notes.append(("solve_error", sheet["solve_error"]))
     return list(dict.fromkeys(notes))

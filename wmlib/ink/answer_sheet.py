@@ -1,7 +1,8 @@
 """What was read from a page, and what it comes to, for the terminal and the pad.
 
 An *entry* is a plain dictionary. It has `confidence`, and either `error` or `latex`.
-It may have `alternatives`, `warning`, and `solution` or `solve_error`.
+It may have `alternatives`, `warning`, and `solution` or `solve_error`. That of a
+system may also have `system_warning`.
 """
 
 import math
@@ -10,6 +11,7 @@ from typing import Any
 
 from wmlib import ink
 from wmlib.core.errors import WmlibError
+from wmlib.ink.doubt import UNSURE
 
 Entry = dict[str, Any]
 
@@ -45,6 +47,10 @@ def answer_sheet(
     if system and len(formulas) == len(lines):
         equations = ",".join(latex.rstrip(",.") for latex in formulas)
         sheet |= _solved(equations, name)
+        if confidence < UNSURE:  # one wrong line spoils it, though each seems sure
+            doubt = f"{name}: the system is doubtful (confidence {confidence:.2f})"
+            sheet["system_warning"] = doubt
+            sheet["warning"] = "; ".join(filter(None, [sheet.get("warning"), doubt]))
     elif system:
         cause = "a line of it could not be read"
         sheet["solve_error"] = f"cannot solve {name} as a system: {cause}"

@@ -9,6 +9,7 @@ from wmlib.ink.decoding import Reading
 from wmlib.ink.latex import count_symbols
 
 UNSURE = 0.5  # below this confidence a reading is more likely wrong than right
+_CLOSE_SECOND = 0.15  # with such a rival, half of CROHME 2013's surer ones are wrong
 _LEAST_PER_TOKEN = 0.4  # the geometric mean of the tokens' probabilities
 # The length of line for each symbol read. With its true label, ink seldom passes 5.
 _MOST_INK = 8
@@ -43,6 +44,8 @@ def warning(ink: Ink, readings: Sequence[Reading]) -> str:
     if longest_repeat(best.tokens) >= _LOOP:
         return "the reading repeats itself: count the repeats against the original"
     if best.confidence >= UNSURE:
+        if len(readings) > 1 and readings[1].confidence >= _CLOSE_SECOND:
+            return f"another reading is close: {readings[1].latex}"
         return ""
     message = f"the reading is doubtful (confidence {best.confidence:.2f})"
     if len(readings) > 1:
