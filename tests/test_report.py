@@ -80,3 +80,15 @@ def test_a_cache_entry_is_computed_once_and_again_if_damaged():
             (cache_folder() / "test" / "key.safetensors").write_bytes(b"junk")
         assert cached_array("test", "key", "a", compute).tolist() == [[0, 3], [1, 4], [2, 5]]
         assert len(calls) == expected_calls
+
+
+def test_an_experiment_in_parts_keeps_the_rows_and_runs_of_the_others(tmp_path, smoke):
+    for cells, accuracy in (["rnn", "gru"], 0.1), (["gru"], 0.9):
+        report = wmlib.Report("15", "smoke", tmp_path)
+        report.runs(nback.train, [smoke.replace(cell=cell) for cell in cells], seeds=[0])
+        table = pd.DataFrame({"cell": cells, "seed": 0, "accuracy": accuracy})
+        report.table("scores", report.with_stored("scores", table, ["cell", "seed"]))
+        report.finish()
+    assert pd.read_csv(tmp_path / "scores.csv").to_numpy().tolist() == [["gru", 0, 0.9], ["rnn", 0, 0.1]]
+    runs = json.loads((tmp_path / "manifest.json").read_text())["notebooks"]["15"]["runs"]
+    assert [run["config"]["cell"] for run in runs] == ["gru", "rnn"]

@@ -1,5 +1,6 @@
 """What a notebook leaves behind: figures beside their tables, claims and a manifest."""
 
+import json
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -76,6 +77,7 @@ class Report:
         self._claims: dict[str, pd.DataFrame] = {}
         self._runs: dict[str, dict[str, Any]] = {}
         self._skipped_datasets: set[str] = set()
+        self._is_a_part = False  # of an experiment whose other rows are stored
         use_style()
 
     def runs(
@@ -142,10 +144,27 @@ class Report:
         path = self.folder / f"{name}.csv"
         if self._skipped_datasets and path.exists() and "dataset" in table:
             stored = read_csv(path)
-            kept = stored[stored.dataset.isin(self._skipped_datasets)]
+            missing = self._skipped_datasets.difference(table.dataset)
+            kept = stored[stored.dataset.isin(missing)]
             table = pd.concat([table, kept], ignore_index=True)
         self._tables[name] = table
         return table
+
+    def with_stored(
+        self, name: str, table: pd.DataFrame, by: list[str]
+    ) -> pd.DataFrame:
+        """`table`, and the rows of the folder's `name`.csv that it does not replace.
+
+        Rows are told apart by the columns `by`. So a long experiment can be run in
+        parts, on any machines, and the manifest keeps the runs of them all.
+        """
+        path = self.folder / f"{name}.csv"
+        if not path.exists():
+            return table
+        stored = read_csv(path)
+        kept = stored[~stored.set_index(by).index.isin(table.set_index(by).index)]
+        self._is_a_part |= not kept.empty
+        return pd.concat([table, kept], ignore_index=True)
 
     def figure(
         self, name: str, figure: Figure, table: str | pd.DataFrame, caption: str
@@ -201,11 +220,12 @@ class Report:
         else:
             part.with_suffix(".csv").unlink(missing_ok=True)
 
-        # The stored rows of a skipped dataset keep their runs, and their age.
+        # Stored rows that stay keep their runs, and their age.
         kept_runs = [
             run
             for run in earlier["runs"]
             if run["config"]["dataset"] in self._skipped_datasets
+            or (self._is_a_part and not self._has_run(run["config"]))
         ]
         entry = {
             "notebook": self.notebook,
@@ -221,6 +241,11 @@ class Report:
         with lock(self.folder / "parts" / "merge"):
             _merge_manifest(self.folder)
             _merge_claims(self.folder)
+
+    def _has_run(self, stored: dict[str, Any]) -> bool:
+        """A stored configuration has lists for tuples, and lacks any newer setting."""
+        configs = json.loads(json.dumps([run["config"] for run in self._runs.values()]))
+        return any(config | stored == config for config in configs)
 
     def _write_tables_and_figures(self) -> dict[str, Any]:
         """Returns each file's entry in the manifest."""
