@@ -28,6 +28,13 @@ BREAKS = [
         "- self.covariance_weight",
     ),
     Break(
+        "the whitening",
+        "23b",
+        "fewshot/whitening.py",
+        ".rsqrt()",
+        ".sqrt()",
+    ),
+    Break(
         "the linear decoder",
         "13",
         "probes/readers.py",

@@ -85,24 +85,26 @@ def has_bfloat16(device: torch.device) -> bool:
     return any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16"))
 
 
+_CPU_PRODUCTS = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
+
+
 @contextmanager
 def rough_products(device: torch.device) -> Iterator[None]:
     """Let a CPU that has bfloat16 round the factors of its matrix products to that.
 
     Sums and tensors stay float32, so no layer needs to know.
     """
-    matmul = torch.backends.mkldnn.matmul
-    usual = matmul.fp32_precision
+    usual = _CPU_PRODUCTS.fp32_precision
     if device.type == "cpu" and has_bfloat16(device):
-        matmul.fp32_precision = "bf16"
+        _CPU_PRODUCTS.fp32_precision = "bf16"
     try:
         yield
     finally:
-        matmul.fp32_precision = usual
+        _CPU_PRODUCTS.fp32_precision = usual
 
 
 def products_are_rough(device: torch.device) -> bool:
-    precision = torch.backends.mkldnn.matmul.fp32_precision
+    precision = _CPU_PRODUCTS.fp32_precision
     return device.type == "cpu" and precision == "bf16" and has_bfloat16(device)
 
 
