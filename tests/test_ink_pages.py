@@ -21,6 +21,7 @@ from wmlib.ink.data.strokes import check_strokes
 from wmlib.ink.synthetic.everyday import everyday, numbered, paint, scribble
 from wmlib.ink.synthetic.glyphs import writer_glyphs
 from wmlib.ink.tracing.lines import split_lines
+from wmlib.ink.tracing.litter import without_litter
 from wmlib.ink.tracing.pictures import trace
 
 
@@ -68,6 +69,43 @@ def test_a_systems_brace_is_dropped():
     bottom = np.concatenate(lines[1])[:, 1].max()
     brace = np.column_stack([[-0.3, -0.6, -0.6, -0.9, -0.6, -0.6, -0.3], np.linspace(-0.2, bottom + 0.2, 7)])
     assert [len(line.strokes) for line in split_lines(whole([[brace], *lines]))] == list(map(len, lines))
+
+
+def latex_of(written):
+    (lines,) = ink.read_lines(ink.shipped_run(), [written])
+    return [line.reading.latex for line in lines]
+
+
+@pytest.mark.parametrize("gap", [0.6, -0.1])
+def test_a_system_is_split_though_its_brace_is_short_and_its_lines_touch(gap):
+    lines = stacked("2x+y=7", "3x-y=8", gap=gap)
+    bottom = np.concatenate(lines[1])[:, 1].max()
+    brace = np.column_stack([[-0.3, -0.6, -0.6, -0.9, -0.6, -0.6, -0.3], np.linspace(0.15, 0.85, 7) * bottom])
+    assert latex_of(whole([[brace], *lines])) == ["2x+y=7", "3x-y=8"]
+
+
+def test_an_integral_is_not_taken_for_a_brace(monkeypatch):
+    monkeypatch.setattr(doubt, "UNSURE", 1)  # so that the system is tried
+    written = ink.typeset(r"\int\frac{2x+3}{4x+7}", 201)
+    assert len(page.split_system(written)) == 2 and len(latex_of(written)) == 1
+
+
+@pytest.mark.parametrize("angle", [90, 270])
+def test_a_page_on_its_side_is_turned_with_a_warning(tmp_path, angle):
+    picture = Image.open(save(whole(stacked("2x+3=7", "4x-8=2")), tmp_path / "page.png"))
+    (lines,) = ink.read_lines(ink.shipped_run(), [trace(picture.rotate(angle, expand=True))])
+    assert [line.reading.latex for line in lines] == ["2x+3=7", "4x-8=2"]
+    assert any("turned" in line.warning for line in lines)
+
+
+@given(st.integers(0, 99), st.sampled_from(["2x+3=7", "3=1", r"a-1\cdot1", r"1,2,\ldots", r"\frac{1}{2}-1"]))
+def test_far_specks_and_creases_are_dropped_and_the_writing_is_not(seed, formula):
+    strokes, rng = list(ink.typeset(formula, seed).strokes), np.random.default_rng(seed)
+    corner = np.concatenate(strokes).min(axis=0)
+    crease = corner - [5, 0] + np.linspace(0, 1, 9)[:, None] * [rng.uniform(-1, 0), 1.2]
+    speck = corner - [0, 5] + rng.uniform(0, 0.1, (3, 2))
+    kept = without_litter([crease, *strokes, speck])
+    assert len(kept) == len(strokes) and all(a is b for a, b in zip(kept, strokes, strict=True))
 
 
 @pytest.mark.parametrize("writer", [201, 203, 206])

@@ -4,17 +4,24 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from wmlib.ink import doubt
 from wmlib.ink.data.strokes import Ink
 from wmlib.ink.decoding import Reading
 from wmlib.ink.latex import count_symbols
 from wmlib.ink.run import Run, check_inks
-from wmlib.ink.tracing.lines import split_lines
+from wmlib.ink.tracing.lines import split_lines, split_system
 
 _ALTERNATIVES = 3
 # `3)`, `12.)` or `b)`, as tokens with spaces between them, and with no script after.
 _EXERCISE_NUMBER = re.compile(r"(\d |\d \d |[a-z] )(\. )?\) (?![_^])")
 _SIGNS_WITH_LIMITS = {r"\lim", r"\sum"}
+_RELATIONS = {"=", "<", ">", r"\leq", r"\geq", r"\neq"}
+_FEWEST_TO_TURN = 4  # strokes. Fewer, such as an 8, may read well on their side too
+_TALL = 0.7  # height over width
+_MOSTLY = 0.5
+_TURNED = "the writing seemed to lie on its side, and was turned"
 
 
 class Line(NamedTuple):
@@ -67,14 +74,60 @@ def read_lines(run: Run, inks: Sequence[Ink], beam: int = 5) -> list[list[Line]]
     [('2x+3=7', '')]
     """
     check_inks(inks)
+    pages = zip(inks, _read_pages(run, inks, beam), strict=True)
+    return [_upright(run, ink, lines, beam) for ink, lines in pages]
+
+
+def _read_pages(run: Run, inks: Sequence[Ink], beam: int) -> list[list[Line]]:
     pages = [split_lines(ink) for ink in inks]
     every_line = [ink for page in pages for ink in page]
     readings = iter(run.readings(every_line, beam))  # in one batch, for speed
     read_pages = []
     for page in pages:
         lines = [_line(ink, next(readings)) for ink in page]
-        read_pages.append(_rejoined(run, lines, beam))
+        lines = _rejoined(run, lines, beam)
+        read_pages.append([one for line in lines for one in _system(run, line, beam)])
     return read_pages
+
+
+def _is_sure(line: Line) -> bool:
+    return line.reading.confidence >= doubt.UNSURE and not line.refusal
+
+
+def _system(run: Run, line: Line, beam: int) -> list[Line]:
+    """A doubtful line may be several equations, which a brace holds together."""
+    parts = [] if _is_sure(line) else split_system(line.ink)
+    if len(parts) < 2:
+        return [line]
+    lines = list(map(_line, parts, run.readings(parts, beam)))
+    are_equations = all(_RELATIONS.intersection(one.reading.tokens) for one in lines)
+    is_surer = min(one.reading.confidence for one in lines) > line.reading.confidence
+    return lines if are_equations and is_surer else [line]
+
+
+def _upright(run: Run, ink: Ink, lines: list[Line], beam: int) -> list[Line]:
+    """A tall page that reads badly may be lying on its side, so try it both ways."""
+    if ink.warning or len(ink.strokes) < _FEWEST_TO_TURN:
+        return lines
+    width, height = np.ptp(np.concatenate(ink.strokes), axis=0)
+    if height < _TALL * width or _sure_share(lines) >= _MOSTLY:
+        return lines
+    turned = [
+        ink.replace(
+            strokes=[sign * stroke[:, ::-1] * [1, -1] for stroke in ink.strokes]
+        )
+        for sign in (1, -1)
+    ]
+    best = max(_read_pages(run, turned, beam), key=_sure_share)
+    if _sure_share(best) < _MOSTLY:
+        return lines
+    return [line._replace(warning=line.warning or _TURNED) for line in best]
+
+
+def _sure_share(lines: list[Line]) -> float:
+    """The share of a page's strokes that are in lines read with confidence."""
+    counts = [len(line.ink.strokes) for line in lines]
+    return float(np.average([_is_sure(line) for line in lines], weights=counts))
 
 
 def _line(ink: Ink, readings: list[Reading]) -> Line:

@@ -6,6 +6,7 @@ A picture goes through these files in order, and `pictures.trace` leads the way.
 - `rules` lifts off the lines that were printed on the paper.
 - `marks` decides which pixels the pen made.
 - `pictures` thins those to their centre lines, and walks along them to make strokes.
+- `litter` leaves out the specks and creases that lie away from the writing.
 
 `levelling` stops after `paper`, for a network that reads the grey picture itself.
 

@@ -21,6 +21,8 @@ _X_SPANS = np.s_[:, _LEFT::2]  # left and right
 _Y_SPANS = np.s_[:, _TOP::2]  # top and bottom
 
 _SHORTEST_BRACE = 2.2
+_SHORTEST_SYSTEM = 1.6  # a brace, where the reading has the last word
+_MOST_BEFORE_BRACE = 3  # strokes, such as an exercise's number
 _SHORTEST_BAR = 0.5
 _EQUALS_GAP = 0.7  # the most between the two bars of an equals sign
 # Gaps between two bands.
@@ -52,6 +54,43 @@ def split_lines(ink: Ink) -> list[Ink]:
                 for line in lines
             ]
     return [ink]
+
+
+def split_system(ink: Ink) -> list[Ink]:
+    """The lines after a brace, even if it is short or they touch. Without one, none.
+
+    An integral or a bracket passes for such a brace, so the lines must be read before
+    they are believed.
+    """
+    if not _FEWEST_STROKES <= len(ink.strokes) <= MOST_STROKES:
+        return []
+    boxes = _level_boxes(ink)
+    heights = boxes[:, _BOTTOM] - boxes[:, _TOP]
+    middles = boxes[_X_SPANS].mean(axis=1)
+    first_strokes = middles.argsort()[: 1 + _MOST_BEFORE_BRACE]
+    brace = first_strokes[heights[first_strokes].argmax()]
+    after = np.flatnonzero(middles > middles[brace])
+    if len(after) < _FEWEST_STROKES or heights[brace] < _SHORTEST_SYSTEM:
+        return []
+
+    lines = _lines(boxes[after])
+    if len(lines) == 1:
+        lines = _halves(boxes[after], near=boxes[_Y_SPANS][brace].mean())
+    unlabelled = ink.replace(tokens=(), symbols=())
+    return [
+        unlabelled.replace(strokes=[ink.strokes[n] for n in after[line]])
+        for line in lines
+    ]
+
+
+def _halves(boxes: np.ndarray, near: float) -> list[np.ndarray]:
+    """Cut at the row that goes least deep into the strokes, of those near `near`."""
+    top, bottom = boxes[_Y_SPANS].T
+    rows = near + np.linspace(-0.25, 0.25, 41)[:, None] * np.ptp(boxes[_Y_SPANS])
+    depths = np.minimum(rows - top, bottom - rows).clip(0).sum(axis=1)
+    row = rows[np.argmin(depths + 0.2 * abs(rows[:, 0] - near))]
+    is_above = (top + bottom) / 2 < row
+    return [np.flatnonzero(half) for half in (is_above, ~is_above) if half.any()]
 
 
 def _level_boxes(ink: Ink) -> np.ndarray:
@@ -98,7 +137,7 @@ def _brace(boxes: np.ndarray) -> int | None:
     brace = int(candidates[0])
     is_before = right < left[brace]
     is_after = left > (left[brace] + right[brace]) / 2
-    is_first = is_before.sum() <= 3  # but for an exercise's number
+    is_first = is_before.sum() <= _MOST_BEFORE_BRACE
     is_clear = (is_before | is_after).sum() == len(boxes) - 1
     return brace if is_first and is_clear else None
 

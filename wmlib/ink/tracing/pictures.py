@@ -10,6 +10,7 @@ from skimage.morphology import skeletonize
 from wmlib.core.errors import WmlibError
 from wmlib.core.images import read_picture
 from wmlib.ink.data.strokes import MAX_POINTS, Ink, symbol_size
+from wmlib.ink.tracing.litter import without_litter
 from wmlib.ink.tracing.marks import (
     NO_LINES,
     TOO_BUSY,
@@ -63,7 +64,7 @@ def trace(picture: Image.Image) -> Ink:
         warning = "its marks do not look like pen lines: is it cropped to the writing?"
     elif len(strokes) < 4 and _is_stray(marks):
         warning = "it holds only a stray mark"
-    return Ink(strokes, warning=warning)
+    return Ink(without_litter(strokes), warning=warning)
 
 
 def _at_working_size(marks: np.ndarray, pen: float) -> tuple[np.ndarray, float]:
