@@ -18,16 +18,18 @@ def everyone(support):
 
 def prepared(x, known):
     def rooted(x):
-        return normalize(np.sign(x) * np.sqrt(abs(x)))
+        return normalize(np.sqrt(x) if (known >= 0).all() else x)
 
     return normalize(rooted(x) - rooted(known).mean(0))
 
 
-@given(st.integers(0, 999), st.floats(0, 0.9))
-def test_it_is_the_cosine_under_scikit_learns_shrunk_covariance(seed, trust):
+@given(st.integers(0, 999), st.floats(0, 0.9), st.booleans())
+def test_it_is_the_cosine_under_scikit_learns_shrunk_covariance(seed, trust, is_rectified):
     rng, labels = np.random.default_rng(seed), np.arange(120) % 6
     known, asked = rng.normal(size=(120, 5)) @ rng.normal(size=(5, 5)), rng.normal(size=(7, 5))
-    head = fewshot.WhitenedMean(5, trust=trust)
+    if is_rectified:
+        known, asked = abs(known), abs(asked)
+    head = fewshot.WhitenedMean(5, trust=trust, focus=0.0)
     head.fit(torch.tensor(known).float(), torch.tensor(labels))
     x = prepared(known, known)
     departures = x - np.stack([x[labels == label].mean(0) for label in range(6)])[labels]
@@ -75,6 +77,18 @@ def test_covariance_gains_where_all_classes_share_a_nuisance():
         head.fit(x[:40].flatten(0, 1), torch.arange(40).repeat_interleave(21))
         accuracy.append((head(support, query, everyone(support)).argmax(-1) == torch.arange(400) // 20).float().mean())
     assert accuracy[1] > accuracy[0] + 0.2
+
+
+def test_focus_gains_where_the_classes_differ_in_few_directions():
+    torch.manual_seed(0)
+    x = 2 * torch.randn(60, 1, 4) @ torch.linalg.qr(torch.randn(64, 4)).Q.T + torch.randn(60, 61, 64)
+    support, query = x[None, 40:, :1], x[None, 40:, 1:].flatten(1, 2)
+    accuracy = []
+    for focus in 0.0, 0.8:
+        head = fewshot.WhitenedMean(64, focus=focus)
+        head.fit(x[:40].flatten(0, 1), torch.arange(40).repeat_interleave(61))
+        accuracy.append((head(support, query, everyone(support)).argmax(-1) == torch.arange(1200) // 60).float().mean())
+    assert accuracy[1] > accuracy[0] + 0.08
 
 
 def test_each_view_is_another_crop_and_none_is_mirrored():

@@ -4,8 +4,9 @@ The specified gate takes its moments over one vector's coordinates. Here they sa
 the pictures of one class differ, which is what a classifier should overlook.
 
 - `variance`: each channel is divided by its spread within the training classes.
-- `covariance`: directions are shrunk by how much a class varies along them, as in
-  linear discriminant analysis and Simple CNAPS (Bateni et al., 2020).
+- `covariance`: directions are shrunk by how much a class varies along them, and again
+  if the classes' means do not differ along them. Those are the two halves of Fisher's
+  linear discriminant. Simple CNAPS (Bateni et al., 2020) has the first.
 - `invariance`: a picture's features are a mean over several crops of it, as in EASY
   (Bendou et al., 2022). That is done before the head, in `views.py`.
 - `dynamic_weight`: the prototypes attend to the queries, and move towards them. This is
@@ -37,7 +38,8 @@ from wmlib.fewshot.heads import (
 )
 
 # These were chosen on the validation classes of CIFAR-FS, in chapter 23b.
-TRUST = 0.3  # in the measured covariance. The rest goes to a round cloud
+TRUST = 0.5  # in the measured covariance. The rest goes to a round cloud
+FOCUS = 0.4  # what is taken from a direction in which no training classes differ
 SHARPNESS = 10.0  # of the softmax by which a query is shared among the classes
 ROUNDS = 10
 
@@ -55,6 +57,8 @@ class WhitenedMean(Head):
         From 0 to 1: the weight of the measured covariance, against a round one.
     sharpness, rounds : float, int
         Of the softmax that shares the queries out, and how often that is done.
+    focus : float
+        From 0 to 1: how far to shrink what tells no training classes apart.
 
     Examples
     --------
@@ -69,6 +73,7 @@ class WhitenedMean(Head):
 
     centre: Tensor
     whitening: Tensor
+    power: Tensor
 
     def __init__(
         self,
@@ -77,15 +82,18 @@ class WhitenedMean(Head):
         trust: float = TRUST,
         sharpness: float = SHARPNESS,
         rounds: int = ROUNDS,
+        focus: float = FOCUS,
     ) -> None:
         super().__init__(scale=COSINE_SCALE)
         for part in parts:
             check_choice("part", part, PARTS)
         self.parts = parts
         self.trust = trust
+        self.focus = focus
         self.sharpness = sharpness
         self.transductive = "dynamic_weight" in parts
         self.rounds = rounds if self.transductive else 0
+        self.register_buffer("power", torch.ones(()))
         self.register_buffer("centre", torch.zeros(channels))
         self.register_buffer("whitening", torch.eye(channels))
         self.whitened = Stage()
@@ -102,7 +110,7 @@ class WhitenedMean(Head):
 
     def whiten(self, features: Tensor) -> Tensor:
         """Unit vectors, in the space in which this head compares pictures."""
-        centred = normalize(_rooted(features) - self.centre, dim=-1)
+        centred = normalize(self._tamed(features) - self.centre, dim=-1)
         return normalize(centred @ self.whitening, dim=-1)
 
     def fit(
@@ -111,28 +119,39 @@ class WhitenedMean(Head):
         labels: Int[Tensor, " pictures"],
     ) -> None:
         """Measure how the training classes vary. It needs no gradient."""
-        x, labels = _rooted(features).cpu().double(), labels.cpu()
+        # After a ReLU a few channels are very loud, and a square root quietens them.
+        self.power.fill_(0.5 if features.min() >= 0 else 1)
+        x = self._tamed(features).cpu().double()
         centre = x.mean(0)
         x = normalize(x - centre, dim=-1)
-        for label in labels.unique():  # what is left is each picture's own deviation
-            x[labels == label] -= x[labels == label].mean(0)
+        classes, own_class = labels.cpu().unique(return_inverse=True)
+        means = torch.stack([x[own_class == k].mean(0) for k in range(len(classes))])
+        departures = x - means[own_class]
 
-        whitening = identity = torch.eye(x.shape[1], dtype=x.dtype)
+        whitening = torch.eye(x.shape[1], dtype=x.dtype)
         if "variance" in self.parts:
-            whitening = torch.diag(_inverse_root(x.square().mean(0)))
-            x = x @ whitening
+            whitening = torch.diag(_inverse_root(departures.square().mean(0)))
         if "covariance" in self.parts:
-            covariance = x.T @ x / len(x)
-            round_cloud = covariance.diagonal().mean() * identity
-            spreads, axes = torch.linalg.eigh(round_cloud.lerp(covariance, self.trust))
-            whitening = whitening @ (axes * _inverse_root(spreads)) @ axes.T
+            whitening = whitening @ _rounding(departures @ whitening, self.trust)
+            whitening = whitening @ _focusing(means @ whitening, self.focus)
         self.centre.copy_(centre.float())
         self.whitening.copy_(whitening.float())
 
+    def _tamed(self, features: Tensor) -> Tensor:
+        return normalize(features.sign() * features.abs() ** self.power, dim=-1)
 
-def _rooted(features: Tensor) -> Tensor:
-    """The square root, with its sign, so that a few loud channels do not decide."""
-    return normalize(features.sign() * features.abs().sqrt(), dim=-1)
+
+def _rounding(departures: Tensor, trust: float) -> Tensor:
+    """The matrix that shrinks each direction by a class's spread along it."""
+    spreads, axes = torch.linalg.eigh(departures.T @ departures)
+    return (axes * _inverse_root(spreads.mean().lerp(spreads, trust))) @ axes.T
+
+
+def _focusing(means: Tensor, focus: float) -> Tensor:
+    """The matrix that keeps the directions in which the classes' means differ."""
+    spreads, axes = torch.linalg.eigh(means.T @ means)
+    usefulness = (spreads / (spreads + spreads.mean())).nan_to_num(1)  # from 0 to 1
+    return (axes * (1 - focus + focus * usefulness)) @ axes.T
 
 
 def _inverse_root(variances: Tensor) -> Tensor:
