@@ -8,12 +8,12 @@ import pytest
 ROOT = Path(__file__).parents[1]
 
 
-def test_the_readmes_findings_are_those_of_the_paper_tables():
+def test_the_quoted_forgetting_is_that_of_the_paper_table():
     table = pd.read_csv(ROOT / "figures/paper/nback_forgetting.csv")
     table = table.query("(task == 'location') != (property == 'location')")
     means = 100 * table.groupby(["dataset", "recipe", "step", "model"]).accuracy.mean()
     rows = re.findall(
-        r"^\| (ETH-80|Renders) \| `(\w+)` \| (.*) \|$", (ROOT / "README.md").read_text("utf-8"), re.MULTILINE
+        r"^\| (ETH-80|Renders) \| `(\w+)` \| (.*→.*) \|$", (ROOT / "docs/nback.md").read_text("utf-8"), re.MULTILINE
     )
     assert len(rows) == 4
     for dataset, recipe, cells in rows:
@@ -21,32 +21,43 @@ def test_the_readmes_findings_are_those_of_the_paper_tables():
         assert cells == " | ".join(f"{pair.baseline:.1f}% → {pair.channel:.1f}%" for pair in pairs)
 
 
-def test_the_readmes_caveats_are_those_of_the_paper_tables():
-    readme, paper = (ROOT / "README.md").read_text("utf-8"), ROOT / "figures/paper"
+def test_the_quoted_caveats_are_those_of_the_paper_tables():
+    page, paper = (ROOT / "docs/nback.md").read_text("utf-8"), ROOT / "figures/paper"
     gated = pd.read_csv(paper / "nback_decoding_penalty.csv").query("model == 'channel'")
     read = gated.groupby(["width", "penalty"]).accuracy.mean()
-    assert f"{read[256, 'tuned']:.1%} at 256 units and {read[128, 'tuned']:.1%} at 128" in readme
-    assert f"would read only {read[128, '10,000']:.1%}" in readme
+    assert f"{read[256, 'tuned']:.1%} at 256 units and {read[128, 'tuned']:.1%} at 128" in page
+    assert f"would read only {read[128, '10,000']:.1%}" in page
     novel = pd.read_csv(paper / "nback_accuracy.csv").query("split == 'novel_identity' and feature == 'identity'")
     novel = novel.groupby(["dataset", "recipe", "model"]).accuracy.mean()
-    assert f"scores {100 * novel.min():.0f}–{novel.max():.0%}" in readme
+    assert f"scores {100 * novel.min():.0f}–{novel.max():.0%}" in page
     gates = pd.read_csv(paper / "nback_gates.csv").query("recipe == 'adamw'")
     live = gates.groupby("dataset").live.mean()
-    assert f"only {100 * live.min():.0f}–{live.max():.0%} of channels" in readme
+    assert f"only {100 * live.min():.0f}–{live.max():.0%} of channels" in page
     needed = gates.query("dataset == 'eth80' and live and task == encodes").groupby("task").gate.mean()
-    assert f"average {needed.location:.2f}, {needed.identity:.2f} and {needed.category:.2f}" in readme
+    assert f"average {needed.location:.2f}, {needed.identity:.2f} and {needed.category:.2f}" in page
 
 
-def test_the_readmes_few_shot_figures_are_those_of_the_paper_table():
+def test_the_quoted_few_shot_figures_are_those_of_the_paper_tables():
     table = pd.read_csv(ROOT / "figures/paper/fewshot_accuracy.csv").query("training == 'frozen'")
-    means = 100 * table.groupby(["dataset", table.backbone.str.split("[.-]").str[0], "method", "shot"]).accuracy.mean()
+    means = 100 * table.groupby(["method", "dataset", table.backbone.str.split("[.-]").str[0], "shot"]).accuracy.mean()
+    page = (ROOT / "docs/fewshot.md").read_text("utf-8")
+    columns = ("omniglot", "conv4"), ("cifar-fs", "resnet18"), ("cifar-fs", "dinov2"), ("alphabets", "conv4")
+    for method in "nearest_mean", "simpleshot", "fsct_cosine", "fsct_cosine_enhanced":
+        quoted = re.findall(r"\d+\.\d+", re.search(rf"^\| `{method}` \|.*", page, re.MULTILINE)[0])
+        measured = [means[(method, *column, shot)] for column in columns for shot in (1, 5)]
+        assert list(map(float, quoted)) == pytest.approx(measured, abs=0.051)
+
+    ours = pd.read_csv(ROOT / "figures/paper/fewshot_whitened.csv").query("backbone == 'resnet18.a1_in1k'")
+    means = ours.query("shot == 1").set_index(["method", "views"]).accuracy
     readme = (ROOT / "README.md").read_text("utf-8")
-    rows = re.findall(r"^\| (Omniglot|CIFAR-FS|Alphabets) \| (\w+) \| (.*) \|$", readme, re.MULTILINE)
-    assert len(rows) == 4
-    for dataset, backbone, cells in rows:
-        methods = "nearest_mean", "simpleshot", "fsct_cosine", "fsct_cosine_enhanced"
-        pairs = (means[dataset.lower(), backbone.lower(), method] for method in methods)
-        assert cells == " | ".join(f"{pair[1]:.1f} / {pair[5]:.1f}" for pair in pairs)
+    assert f"from {means['simpleshot', 1]:.1%} to {means['whitened_mean', 4]:.1%}" in readme
+    assert f"same four crops of each picture, it has {means['simpleshot', 4]:.1%}" in readme
+
+
+def test_the_quoted_share_of_real_photographs_is_that_of_the_paper_table():
+    share = pd.read_csv(ROOT / "figures/paper/ink_transfer.csv").set_index("dataset").accuracy["mlhme-photos"]
+    for page in "README.md", "wmlib/ink/shipped/MODEL_CARD.md":
+        assert f"reads {share:.0%} of a collection of school work" in (ROOT / page).read_text("utf-8")
 
 
 def test_the_quoted_exprates_are_those_of_the_paper_table():
@@ -71,7 +82,8 @@ def test_claims_md_is_the_ledger():
 def test_the_quoted_effect_of_noise_is_that_of_the_paper_table():
     table = pd.read_csv(ROOT / "figures/paper/nback_controls.csv").query("recipe == 'muon + noise 1'")
     means = table.groupby("model").unrelated.mean()
-    assert f"from {means.baseline:.1%} to {means.channel:.1%}" in (ROOT / "README.md").read_text("utf-8")
+    quoted = f"| {100 * means.baseline:.1f} → {100 * means.channel:.1f} |"
+    assert quoted in (ROOT / "docs/capacity.md").read_text("utf-8")
 
 
 def test_the_quoted_worth_of_the_gate_is_that_of_the_paper_tables():
@@ -97,15 +109,12 @@ def test_the_readmes_other_findings_are_those_of_the_paper_tables():
     alignment = pd.read_csv(ROOT / "figures/paper/ink_alignment.csv").set_index(["dataset", "model", "layer"])
     share, chance = alignment.loc[("crohme2014", "trained", "all"), ["share", "chance"]]
     assert f"{share:.0%} of it falls on the token's own strokes, where chance is {chance:.0%}" in readme
-    beam = 100 * claims.query("id == 'ink.beam_quality' and dataset in ['crohme2014', 'crohme2016']").measured
-    assert f"a beam of 5 gains {beam.min():.0f} to {beam.max():.0f} points" in readme
     assert f"{claims[claims.verdict != 'untested'].id.nunique()} of {claims.id.nunique()} claims" in readme
     second_hand = claims[(claims.verdict != "untested") & claims.source.str.contains("summaries")]
     assert f"Of the measured ones, {second_hand.id.nunique()} rest on summaries" in readme
     for finding, ids in {
         "does not gain 5 points in any condition, and none of its four parts gives its share": "fewshot.gain",
-        "The gate gives no measurable gain in generalisation": "nback.generalises_",
-        "None of its three parameter counts is within 10%": "ink.parameters_",
+        "With room to spare it gains nothing": "nback.generalises_",
         "It is not the state of the art": "ink.best_",
     }.items():
         verdicts = set(claims[claims.id.str.startswith(ids)].verdict)

@@ -9,7 +9,7 @@ Everything is imported on first use, so `import wmlib` loads no torch.
 
 import lazy_loader
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Diagram",
     "Exercise",
