@@ -49,6 +49,9 @@ def test_the_quoted_few_shot_figures_are_those_of_the_paper_tables():
 
     ours = pd.read_csv(ROOT / "figures/paper/fewshot_whitened.csv").query("backbone == 'resnet18.a1_in1k'")
     means = ours.query("shot == 1").set_index(["method", "views"]).accuracy
+    fives = ours.query("shot == 5").set_index(["method", "views"]).accuracy
+    for row in means.index:
+        assert f"| {100 * means[row]:.1f} / {100 * fives[row]:.1f} |" in page
     readme = (ROOT / "README.md").read_text("utf-8")
     assert f"from {means['simpleshot', 1]:.1%} to {means['whitened_mean', 4]:.1%}" in readme
     assert f"same four crops of each picture, it has {means['simpleshot', 4]:.1%}" in readme
