@@ -10,7 +10,7 @@ from scipy.stats import norm
 
 from wmlib import WmlibError, fewshot
 from wmlib.cli import main
-from wmlib.fewshot.data.labelled import example_files
+from wmlib.fewshot.data.labelled import example_files, labelled_files
 
 NAMES = ["NA", "007", 'café, "noir"']
 
@@ -141,3 +141,10 @@ def test_the_interval_is_wilsons():
         assert abs(0.85 - bound) == pytest.approx(norm.ppf(0.975) * np.sqrt(bound * (1 - bound) / 20))
     with pytest.raises(WmlibError, match="no answer can be scored"):
         fewshot.score(pd.DataFrame({"label": ["a"]}))
+
+
+def test_any_kind_of_space_gives_the_same_class(tmp_path):
+    for name in "abc":
+        (tmp_path / f"{name}.png").touch()
+    (tmp_path / "labels.csv").write_text("file,label\na.png,red fox\nb.png,red\xa0fox\nc.png,red  fox\n", "utf-8")
+    assert {label: len(files) for label, files in labelled_files(tmp_path).items()} == {"red fox": 3}

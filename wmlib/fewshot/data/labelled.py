@@ -96,7 +96,8 @@ def _read_labels(path: Path, folder: Path) -> Classes:
         if not label:
             continue
         where = f"{path}, line {line}"
-        label = unicodedata.normalize("NFC", label)
+        # A pasted no-break space would otherwise make a second class that looks alike.
+        label = " ".join(unicodedata.normalize("NFC", label).split())
         if spellings.setdefault(folded(label), label) != label:
             raise WmlibError(
                 f"{where}: {label!r} and {spellings[folded(label)]!r} differ only in "
