@@ -58,9 +58,9 @@ def test_the_quoted_few_shot_figures_are_those_of_the_paper_tables():
 
 
 def test_the_quoted_share_of_real_photographs_is_that_of_the_paper_table():
-    share = pd.read_csv(ROOT / "figures/paper/ink_transfer.csv").set_index("dataset").accuracy["mlhme-photos"]
+    share = pd.read_csv(ROOT / "figures/paper/ink_transfer.csv").set_index(["dataset", "way"]).accuracy["mlhme-photos"]
     for page in "README.md", "wmlib/ink/shipped/MODEL_CARD.md":
-        assert f"reads {share:.0%} of a collection of school work" in (ROOT / page).read_text("utf-8")
+        assert f"reads {share.pixels:.0%} of a collection of school work" in (ROOT / page).read_text("utf-8")
 
 
 def test_the_quoted_exprates_are_those_of_the_paper_table():

@@ -116,7 +116,8 @@ def test_stacks_are_bounded_and_still_hold_the_grid(smoke, tmp_path):
 @pytest.mark.parametrize("table", TABLES)
 def test_a_table_of_something_other_than_runs_gets_one_line(table, run):
     for wrong in run.history, str(run.path), run.path, run.config, [run.history], [[run]], [], None:
-        with pytest.raises(WmlibError, match=r"give runs from nback\.train"):
+        is_taken_for_answers = wrong is run.history and table is nback.behaviour_table
+        with pytest.raises(WmlibError, match="give truth" if is_taken_for_answers else r"give runs from nback\.train"):
             table(wrong)
 
 
@@ -128,8 +129,10 @@ def test_one_run_or_one_stage_needs_no_list(run):
 @pytest.mark.parametrize("verb", [nback.evaluate, nback.record, nback.behaviour_table])
 def test_something_other_than_this_runs_trials_gets_one_line(verb, run):
     trials = run.trials(per_task=1)
-    with pytest.raises(WmlibError, match="data is of type DataFrame"):
+    with pytest.raises(WmlibError, match="a row for each step"):  # this table has a row for each trial
         verb(run, trials.table())
+    with pytest.raises(WmlibError, match="data is of type list"):
+        verb(run, [trials])
     for number in -1, len(run.stimuli.labels):
         with pytest.raises(WmlibError, match="stimuli that this run lacks"):
             verb(run, dataclasses.replace(trials, stimulus=np.full_like(trials.stimulus, number)))

@@ -7,6 +7,7 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,7 +21,7 @@ from wmlib.cli.shared import (
     complain,
 )
 from wmlib.core.errors import WmlibError, first_line
-from wmlib.core.files import check_writable
+from wmlib.core.files import check_writable, files_under
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -38,7 +39,7 @@ def add_commands(commands: Commands) -> None:
 
 def _add_train(jobs: Commands) -> None:
     presets = (
-        "small, default, large, slim, wide, crohme, pixels, "
+        "small, default, large, slim, wide, crohme, photographs, pixels, "
         "finetune (the default for a folder)"
     )
     parser = add_train(jobs, train, lambda: ink.Config, presets)
@@ -122,7 +123,10 @@ def _add_beam_and_run(parser: Parser) -> None:
         help="the beam's width, from 1 (greedy) to 100 (default: 5)",
     )
     parser.add_argument(
-        "--run", type=Path, help="your own trained run, in place of the shipped one"
+        "--run",
+        type=Path,
+        help="your own trained run, or for every file one of the two in the package: "
+        "shipped (the default for ink) or shipped-pictures",
     )
 
 
@@ -172,6 +176,8 @@ def train(
     if settings.get("dataset", "typeset") not in DATASETS:
         preset = preset or "finetune"
         settings = {"renamed": 0.0, "typeset": 0.0} | settings  # those need CROHME
+        if preset == "finetune" and _holds_no_ink(Path(settings["dataset"])):
+            settings.setdefault("start", "shipped-pictures")
     config = ink.preset(preset, **settings)
     if config.is_folder and not config.start:
         complain(
@@ -196,14 +202,15 @@ def read(
     beam: int,
     run: Path | None,
 ) -> int:
+    from wmlib.ink.data.files import is_inkml
     from wmlib.ink.limits import check_reading
 
     check_reading(beam)
     paths = [path for name in files for path in _files_in(name)]
-    reader = _open_run(run)
+    chosen = _open_run(run) if run else None
     status = 0
-    for start in range(0, len(paths), FILES_AT_ONCE):
-        batch = paths[start : start + FILES_AT_ONCE]
+    for batch in _batches_of_one_kind(paths):
+        reader = chosen or ink.shipped_run(pictures=not is_inkml(Path(batch[0])))
         for sheet in _read_files(reader, batch, beam, solve, system):
             if as_json:
                 print(json.dumps(sheet, ensure_ascii=False))
@@ -224,8 +231,28 @@ def _files_in(name: str) -> list[str]:
     return [str(path) for path in found] or [name]
 
 
-def _open_run(path: Path | None) -> "ink.Run":
-    return ink.load_run(path) if path else ink.shipped_run()
+def _open_run(path: Path) -> "ink.Run":
+    from wmlib.ink.config import SHIPPED_RUNS
+
+    if str(path) in SHIPPED_RUNS and not path.exists():
+        return ink.shipped_run(pictures=str(path) == "shipped-pictures")
+    return ink.load_run(path)
+
+
+def _batches_of_one_kind(paths: list[str]) -> Iterator[list[str]]:
+    """Ink and pictures have a recogniser each. The files keep their order."""
+    from wmlib.ink.data.files import is_inkml
+
+    for _, group in groupby(paths, lambda path: is_inkml(Path(path))):
+        alike = list(group)
+        for start in range(0, len(alike), FILES_AT_ONCE):
+            yield alike[start : start + FILES_AT_ONCE]
+
+
+def _holds_no_ink(folder: Path) -> bool:
+    from wmlib.ink.data.files import is_inkml
+
+    return not files_under(folder, is_inkml)
 
 
 def _read_files(
@@ -237,7 +264,7 @@ def _read_files(
     inks = {}
     for number, sheet in enumerate(sheets):
         with _failure_noted_on(sheet):
-            inks[number] = ink.load_ink(sheet["file"])
+            inks[number] = ink.load_ink(sheet["file"], reader.reads_pixels)
 
     # Together they are read faster. If that fails, each is read alone, to find which.
     pages = {}
@@ -321,10 +348,11 @@ def evaluate(
         raise WmlibError(
             f"--out is {out}, where the folder's labels belong: give another name"
         )
-    reader = _open_run(run)
+    reader = _open_run(run) if run else ink.shipped_run(_holds_no_ink(folder))
     labels = [path for path in folder.glob("*") if path.stem.lower() == "labels"]
     _check_out(out, references, *labels, *reader.path.iterdir())
-    table = ink.evaluate(reader, list(labelled_inks(folder, references)), beam)
+    inks = labelled_inks(folder, references, pixels=reader.reads_pixels)
+    table = ink.evaluate(reader, list(inks), beam)
     errors = [error for error in table.error if error]
     for error in errors:
         complain(f"{error} (counted as wrong)")

@@ -250,12 +250,19 @@ class Config(Settings):
     def replace(self, **changes: Any) -> Self:
         """A copy with these settings changed.
 
-        If this came from `preset`, the copy is what `preset` gives with the changes
-        too: a rate or a number of steps that you left open is chosen afresh.
+        If this came from `preset`, a rate or a number of steps that you left open is
+        chosen afresh. With a new `method`, so is the shape of the training episodes.
         """
         if self._remake is None:
             return super().replace(**changes)
-        return self._remake(**changes)
+        remade = self._remake(**changes)
+        if "method" in changes:
+            return remade
+        # Larger episodes might not fit the pictures that the old ones did.
+        shape = {"way", "shots", "queries"} - changes.keys()
+        kept = Settings.replace(remade, **{name: getattr(self, name) for name in shape})
+        object.__setattr__(kept, "_remake", remade._remake)  # it is frozen
+        return kept
 
 
 def check_limits(config: Config) -> None:

@@ -10,6 +10,7 @@ from wmlib.core.settings import Settings, absolute
 from wmlib.ink.data.render import Canvas
 
 DATASETS = ("typeset", "crohme", "crohme-plus")  # any other name is a folder
+SHIPPED_RUNS = ("shipped", "shipped-pictures")  # the two in the package
 # The settings that a network's weights belong to.
 NETWORK = (
     "network",
@@ -81,7 +82,7 @@ class Config(Settings):
     ] = None
     start: Annotated[
         str | None,
-        "Go on from this network and its weights: shipped, a preset or a run",
+        "Go on from these weights: shipped, shipped-pictures, a preset or a run",
     ] = None
     renamed: Annotated[
         float, "Share of CROHME's examples whose symbols are renamed"
@@ -211,7 +212,7 @@ class Config(Settings):
         paths = super().absolute_paths()
         if self.labels:
             paths["labels"] = absolute(self.labels)
-        if self.start and self.start not in ("shipped", *PRESETS):
+        if self.start and self.start not in (*SHIPPED_RUNS, *PRESETS):
             paths["start"] = absolute(self.start)
         return paths
 

@@ -27,9 +27,14 @@ from wmlib.ink.page import read_lines
 from wmlib.ink.run import Run, check_inks
 from wmlib.ink.scoring import compare_tokens
 
-# The samples of Google's MathWriting, by their folders in the dataset `inkml-samples`.
-MATHWRITING = {"mathwriting-formulas": "train", "mathwriting-symbols": "symbols"}
-TEST_SETS = ("typeset", "crohme2013", "crohme2014", "crohme2016", *MATHWRITING)
+CROHME = ("crohme2013", "crohme2014", "crohme2016", "crohme2019")
+# The samples of Google's MathWriting: each one's dataset, and its folder there.
+MATHWRITING = {
+    "mathwriting-formulas": ("inkml-samples", "mathwriting/train"),
+    "mathwriting-symbols": ("inkml-samples", "mathwriting/symbols"),
+    "mathwriting-valid": ("mathwriting-excerpt", "valid"),
+}
+TEST_SETS = ("typeset", *CROHME, *MATHWRITING)
 MAX_TEST_SET = 100_000
 NO_READING = Reading((), -math.inf)
 
@@ -40,9 +45,10 @@ def load_test_set(name: str, count: int | None = None) -> list[Ink]:
     Parameters
     ----------
     name : str
-        "typeset" is built in. "crohme2013", "crohme2014", "crohme2016",
-        "mathwriting-formulas" and "mathwriting-symbols" are looked for in the folder
-        `WMLIB_DATA`. CROHME is labelled by the published captions where it has them.
+        "typeset" is built in. "crohme2013", "crohme2014", "crohme2016", "crohme2019",
+        "mathwriting-valid", "mathwriting-formulas" and "mathwriting-symbols" are looked
+        for in the folder `WMLIB_DATA`. CROHME is labelled by the published captions
+        where it has them. The model for pictures did train on "mathwriting-formulas".
     count : int, optional
         Only the first so many. By default all of a real set, or 500 built-in ones.
 
@@ -63,8 +69,8 @@ def load_test_set(name: str, count: int | None = None) -> list[Ink]:
     if name == "typeset":
         return typeset_examples("test", count or 500)
     if name in MATHWRITING:
-        folder = find_dataset("inkml-samples") / "mathwriting" / MATHWRITING[name]
-        return list(labelled_inks(folder))[:count]
+        dataset, part = MATHWRITING[name]
+        return list(labelled_inks(find_dataset(dataset) / part))[:count]
     folder = crohme_folder(name.replace("crohme", "test"))
     captions = folder.parent / "captions" / f"{folder.name}.txt"
     return list(labelled_inks(folder, captions if captions.exists() else None))[:count]

@@ -9,7 +9,7 @@ import re
 import string
 import unicodedata
 from collections.abc import Collection, Iterator, Sequence
-from itertools import pairwise, zip_longest
+from itertools import groupby, pairwise, zip_longest
 from typing import NamedTuple
 
 from wmlib.core.errors import WmlibError
@@ -419,6 +419,16 @@ def label_tokens(latex: str) -> list[str]:
 def is_several_lines(tokens: Sequence[str]) -> bool:
     """Whether a label has lines that are no matrix's."""
     return NEW_LINE in tokens and BEGIN not in tokens
+
+
+def system_rows(tokens: Sequence[str]) -> list[tuple[str, ...]]:
+    """The equations, if the tokens are a brace before one matrix. Otherwise none."""
+    is_system = (*tokens[:2], *tokens[-1:]) == (r"\{", BEGIN, END)
+    if not is_system or tokens.count(BEGIN) > 1:
+        return []
+    inside = [token for token in tokens[2:-1] if token != "&"]
+    rows = groupby(inside, lambda token: token == NEW_LINE)
+    return [tuple(row) for is_break, row in rows if not is_break]
 
 
 def mirror(tokens: Sequence[str]) -> tuple[str, ...]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from wmlib.ink import doubt
 from wmlib.ink.data.strokes import Ink
 from wmlib.ink.decoding import Reading
-from wmlib.ink.latex import count_symbols
+from wmlib.ink.latex import count_symbols, system_rows
 from wmlib.ink.run import Run, check_inks
 from wmlib.ink.tracing.lines import split_lines, split_system
 
@@ -56,7 +57,7 @@ def read_lines(run: Run, inks: Sequence[Ink], beam: int = 5) -> list[list[Line]]
     run : Run
         The recogniser, such as `shipped_run()`.
     inks : sequence of Ink
-        The pages.
+        The pages. For a run that `reads_pixels`, load pictures with `pixels=True`.
     beam : int
         How many readings the search keeps at each step. 1 is greedy decoding.
 
@@ -74,20 +75,72 @@ def read_lines(run: Run, inks: Sequence[Ink], beam: int = 5) -> list[list[Line]]
     [('2x+3=7', '')]
     """
     check_inks(inks)
+    inks = [_with_strokes(ink) for ink in inks]
     pages = zip(inks, _read_pages(run, inks, beam), strict=True)
     return [_upright(run, ink, lines, beam) for ink, lines in pages]
+
+
+def _with_strokes(ink: Ink) -> Ink:
+    if ink.pixels is None:
+        return ink
+    from wmlib.ink.tracing.levelling import with_strokes  # scikit-image loads slowly
+
+    try:
+        page = ink.pixels.darkness if ink.page is None else ink.page
+        return with_strokes(ink.replace(page=page))
+    except WmlibError as error:
+        raise WmlibError(f"cannot read {ink.name}: {error}") from error
+
+
+def _read_each(run: Run, inks: Sequence[Ink], beam: int) -> list[Line]:
+    """Each as one line. Those from a picture are read from their own pixels."""
+    if any(ink.page is not None for ink in inks):
+        from wmlib.ink.tracing.levelling import with_own_pixels
+
+        inks = [with_own_pixels(ink) for ink in inks]
+    return list(map(_line, inks, run.readings(inks, beam)))
 
 
 def _read_pages(run: Run, inks: Sequence[Ink], beam: int) -> list[list[Line]]:
     pages = [split_lines(ink) for ink in inks]
     every_line = [ink for page in pages for ink in page]
-    readings = iter(run.readings(every_line, beam))  # in one batch, for speed
+    read = iter(_read_each(run, every_line, beam))  # in one batch, for speed
     read_pages = []
-    for page in pages:
-        lines = [_line(ink, next(readings)) for ink in page]
-        lines = _rejoined(run, lines, beam)
-        read_pages.append([one for line in lines for one in _system(run, line, beam)])
+    for ink, page in zip(inks, pages, strict=True):
+        lines = _rejoined(run, [next(read) for _ in page], beam)
+        lines = [one for line in lines for one in _system(run, line, beam)]
+        if ink.pixels is not None:
+            lines = _or_uncut(run, ink, lines, beam)
+        read_pages.append([one for line in lines for one in _equations(line)])
     return read_pages
+
+
+def _or_uncut(run: Run, ink: Ink, lines: list[Line], beam: int) -> list[Line]:
+    """Tracing may cut a small or crowded picture badly, so it is read whole too."""
+    sure = [line for line in lines if _is_sure(line)]
+    if len(sure) > 1:
+        return lines
+    whole = _line(ink, run.readings([ink], beam)[0])
+    is_surer = whole.reading.confidence > prod(one.reading.confidence for one in lines)
+    known = sum(count_symbols(line.reading.tokens) for line in sure)
+    skips_nothing = count_symbols(whole.reading.tokens) >= known
+    return [whole] if is_surer and skips_nothing and not whole.refusal else lines
+
+
+def _equations(line: Line) -> list[Line]:
+    """A system that was read at once, as a line for each equation.
+
+    They share its strokes and its doubt, and their confidences multiply to its own.
+    """
+    rows = system_rows(line.reading.tokens)
+    if len(rows) < 2:
+        return [line]
+    share, whole = 1 / len(rows), line.reading
+    readings = [
+        Reading(row, share * whole.log_probability, whole.confidence**share)
+        for row in rows
+    ]
+    return [line._replace(reading=one, alternatives=()) for one in readings]
 
 
 def _is_sure(line: Line) -> bool:
@@ -99,7 +152,7 @@ def _system(run: Run, line: Line, beam: int) -> list[Line]:
     parts = [] if _is_sure(line) else split_system(line.ink)
     if len(parts) < 2:
         return [line]
-    lines = list(map(_line, parts, run.readings(parts, beam)))
+    lines = _read_each(run, parts, beam)
     are_equations = all(_RELATIONS.intersection(one.reading.tokens) for one in lines)
     is_surer = min(one.reading.confidence for one in lines) > line.reading.confidence
     return lines if are_equations and is_surer else [line]
@@ -112,16 +165,22 @@ def _upright(run: Run, ink: Ink, lines: list[Line], beam: int) -> list[Line]:
     width, height = np.ptp(np.concatenate(ink.strokes), axis=0)
     if height < _TALL * width or _sure_share(lines) >= _MOSTLY:
         return lines
-    turned = [
-        ink.replace(
-            strokes=[sign * stroke[:, ::-1] * [1, -1] for stroke in ink.strokes]
-        )
-        for sign in (1, -1)
-    ]
+    turned = [_turned(ink, quarters) for quarters in (1, -1)]
     best = max(_read_pages(run, turned, beam), key=_sure_share)
     if _sure_share(best) < _MOSTLY:
         return lines
     return [line._replace(warning=line.warning or _TURNED) for line in best]
+
+
+def _turned(ink: Ink, quarters: int) -> Ink:
+    """By a quarter of a turn: 1 is anticlockwise, and -1 is clockwise."""
+    strokes = [quarters * stroke[:, ::-1] * [1, -1] for stroke in ink.strokes]
+    if ink.page is None:
+        return ink.replace(strokes=strokes)
+    height, width = ink.page.shape
+    corner = [0, width - 1] if quarters == 1 else [height - 1, 0]
+    strokes = [stroke + corner for stroke in strokes]
+    return ink.replace(strokes=strokes, page=np.rot90(ink.page, quarters), pixels=None)
 
 
 def _sure_share(lines: list[Line]) -> float:
@@ -160,7 +219,7 @@ def _rejoined(run: Run, lines: list[Line], beam: int) -> list[Line]:
     for lower in lines[1:]:
         upper = kept[-1]
         ink = upper.ink.replace(strokes=[*upper.ink.strokes, *lower.ink.strokes])
-        both = _line(ink, run.readings([ink], beam)[0])
+        (both,) = _read_each(run, [ink], beam)
         if _is_better_joined(upper.reading, lower.reading, both.reading):
             kept[-1] = both
         else:

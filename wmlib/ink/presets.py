@@ -3,7 +3,8 @@
 - `small`, `default` and `large` are the specification's three sizes.
 - `slim` and `wide` are the wide network, sized for a CPU and for a GPU.
 - `crohme` and `paper` are the two stages of the shipped model's training.
-- `pixels` is a long training that reads photographs as pixels, in the wider language.
+- `photographs` goes on from that, to read pictures as pixels, in the wider language.
+- `pixels` learns the same from nothing, with a larger network and a far longer time.
 - `smoke`, `laptop` and `paper` fit the profiles of those names.
 - `finetune` goes on from the shipped model, on a folder of your own.
 """
@@ -70,6 +71,19 @@ PRESETS = {
     "paper": _CROHME.replace(
         start="crohme", directions=2, everyday=0.2, steps=2646, rate=0.004
     ),
+    "photographs": _SLIM.replace(
+        start="shipped",
+        dataset="crohme-plus",
+        renamed=0.35,
+        typeset=0.4,
+        everyday=0.02,
+        photographed=0.75,
+        directions=2,
+        steps=2646,
+        batch=64,
+        warm_up=100,
+        rate=0.007,
+    ),
     "pixels": _SLIM.replace(
         dataset="crohme-plus",
         renamed=0.35,
@@ -117,8 +131,9 @@ def preset(name: str | None = None, **changes: Any) -> Config:
     Parameters
     ----------
     name : str, optional
-        "small", "default" or "large" as specified; "slim", "wide", "crohme", "pixels"
-        or "finetune"; or a profile's name. By default, that of the current profile.
+        "small", "default" or "large" as specified; "slim", "wide", "crohme",
+        "photographs", "pixels" or "finetune"; or a profile's name. By default, that of
+        the current profile.
     **changes : Any
         Any fields of `Config`. Those of the network cannot change if training goes on
         from another run (`start`).

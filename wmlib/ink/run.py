@@ -27,8 +27,10 @@ from wmlib.ink.wide import WideEncoder
 
 Builder = Callable[[Config], Recogniser]
 SHIPPED = Path(__file__).parent / "shipped"
+SHIPPED_FOR_PICTURES = SHIPPED.with_name("shipped_pictures")
 # Ink is read at the largest size that training draws, where small scripts are clearest.
 READING_ZOOM = 1.23
+PICTURE_ZOOM = 1.05  # photographs read best at about the usual size
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -159,12 +161,22 @@ def load_run(path: Path | str, model: Builder | None = None) -> Run:
     calibration = None
     if "calibration" in saved:
         calibration = Calibration(**saved["calibration"])
-    return Run(folder, config, saved["seed"], network, vocabulary, history, calibration)
+    seed, zoom = saved["seed"], reading_zoom(config)
+    return Run(folder, config, seed, network, vocabulary, history, calibration, zoom)
 
 
-@cache
-def shipped_run() -> Run:
-    """The recogniser inside the package. It learnt from CROHME, so it is for research.
+def reading_zoom(config: Config) -> float:
+    return PICTURE_ZOOM if config.photographed else READING_ZOOM
+
+
+def shipped_run(pictures: bool = False) -> Run:
+    """A recogniser inside the package. It learnt from CROHME, so it is for research.
+
+    Parameters
+    ----------
+    pictures : bool
+        Give the one that went on to learn photographs and more symbols. It takes
+        `load_ink(path, pixels=True)`.
 
     Returns
     -------
@@ -177,7 +189,10 @@ def shipped_run() -> Run:
     >>> ink.shipped_run().read([ink.typeset("4+7", writer=201)])[0].latex
     '4+7'
     """
-    return load_run(SHIPPED)
+    return _load_once(SHIPPED_FOR_PICTURES if pictures else SHIPPED)
+
+
+_load_once = cache(load_run)
 
 
 def check_inks(inks: Sequence[Ink]) -> None:

@@ -32,7 +32,7 @@ from wmlib.core.errors import WmlibError
 from wmlib.core.files import check_writable
 from wmlib.core.loop import fit
 from wmlib.ink.calibration import Calibration
-from wmlib.ink.config import Config
+from wmlib.ink.config import SHIPPED_RUNS, Config
 from wmlib.ink.data.batches import Batches
 from wmlib.ink.data.own import FolderSource
 from wmlib.ink.data.pixel_batches import PixelBatches
@@ -46,12 +46,11 @@ from wmlib.ink.presets import PRESETS, check_start, preset
 from wmlib.ink.recipes import build_recipe
 from wmlib.ink.recogniser import Recogniser
 from wmlib.ink.run import (
-    READING_ZOOM,
-    SHIPPED,
     Builder,
     Run,
     load_run,
     read_inks,
+    reading_zoom,
     shipped_run,
 )
 from wmlib.ink.scoring import compare_tokens
@@ -172,8 +171,9 @@ def _reads_pixels(config: Config) -> bool:
         return config.photographed > 0
     if config.start in PRESETS:
         return _reads_pixels(PRESETS[config.start])
-    path = SHIPPED if config.start == "shipped" else Path(config.start).expanduser()
-    _, saved = runs.open_run(path, "ink", has_builder=True)
+    if config.start in SHIPPED_RUNS:
+        return config.start == "shipped-pictures"
+    _, saved = runs.open_run(Path(config.start).expanduser(), "ink", has_builder=True)
     return saved["config"].get("photographed", 0) > 0
 
 
@@ -203,8 +203,8 @@ def _build_vocabulary(
 def _load_parent(config: Config, model: Builder | None) -> Run | None:
     if not config.start:
         return None
-    if config.start == "shipped":  # the trained run that comes with the package
-        return shipped_run()
+    if config.start in SHIPPED_RUNS:
+        return shipped_run(pictures=config.start == "shipped-pictures")
     if config.start in PRESETS:
         check_start(config, PRESETS[config.start])  # fail before a long training
         return train(config.start)[0]
@@ -352,7 +352,7 @@ def _calibrate(
     network: Recogniser, config: Config, data: Data, parent: Run | None
 ) -> Calibration:
     """Learn how the network's probability for a reading relates to its being right."""
-    as_it_will_read = config.zoomed(READING_ZOOM)  # a finished run draws ink larger
+    as_it_will_read = config.zoomed(reading_zoom(config))  # a little larger
     readings, correct = _read_held_out(network, as_it_will_read, data, beam=5)
     if parent and parent.calibration:
         return parent.calibration.fitted(readings, correct)

@@ -91,6 +91,7 @@ class Penalty(Stage):
         super().__init__()
 
     def forward(self, cost: Tensor) -> Tensor:
+        """The cost as it is, which must be a single number."""
         if not isinstance(cost, Tensor) or cost.ndim:
             given = tuple(cost.shape) if isinstance(cost, Tensor) else type(cost)
             raise WmlibError(

@@ -18,13 +18,13 @@ from wmlib.ink.data.files import find_files
 from wmlib.ink.data.inkml import read_inkml
 from wmlib.ink.data.strokes import Ink, Symbol, normalised, resample
 
-CROHME_SPLITS = ("train", "test2013", "test2014", "test2016")
+CROHME_SPLITS = ("train", "test2013", "test2014", "test2016", "test2019")
 _POINT_SPACING = 0.1  # in sizes of a symbol
 
 
 def crohme_folder(split: str) -> Path:
     check_choice("CROHME split", split, CROHME_SPLITS)
-    folder = find_dataset("crohme") / split
+    folder = find_dataset("crohme2019" if split == "test2019" else "crohme") / split
     if not find_files(folder):
         raise MissingDatasetError(
             f"{folder} holds no InkML: put that set's files there, in any subfolders"

@@ -23,7 +23,7 @@ def load_ink(path: Path | str, pixels: bool = False) -> Ink:
         a picture, whose pen lines are traced back into strokes.
     pixels : bool
         Keep a picture as levelled grey pixels, with no strokes, for a run that
-        `reads_pixels`. It must be cropped to one formula or one system.
+        `reads_pixels`, such as `shipped_run(pictures=True)`.
 
     Returns
     -------

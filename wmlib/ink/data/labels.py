@@ -135,8 +135,7 @@ def labelled_inks(
     """The labels are those in `file`, in the folder's file of labels, or in the InkML.
 
     A file that is missing or cannot be read comes as ink with no strokes and an
-    `error`, so that it counts as wrong. With `pixels`, a picture of one formula is not
-    traced.
+    `error`, so that it counts as wrong. With `pixels`, pictures are not traced.
     """
     file = file or _labels_in(folder)
     paths = find_files(folder, pictures=file is not None)
@@ -165,8 +164,9 @@ def labelled_inks(
             stacklevel=2,
         )
     for path in sorted(names):
-        label = tokens[names[path]]
-        yield _load_labelled(path, label, pixels and not is_several_lines(label))
+        ink = _load_labelled(path, tokens[names[path]], pixels)
+        # A page is large, and serves only to find the lines.
+        yield ink if is_several_lines(ink.tokens) else ink.replace(page=None)
 
 
 def _warn_of_unlabelled_pictures(folder: Path) -> None:

@@ -45,6 +45,8 @@ class Ink:
         From a picture: why these strokes may be no writing at all.
     pixels : Pixels, optional
         In place of strokes: a levelled picture, for a run that `reads_pixels`.
+    page : array, optional
+        Beside `pixels`: all of the levelled picture, in which `read_lines` finds lines.
 
     Examples
     --------
@@ -62,6 +64,7 @@ class Ink:
     error: str = ""
     warning: str = ""
     pixels: Pixels | None = None
+    page: np.ndarray | None = None
 
     def __repr__(self) -> str:
         formula = " ".join(self.tokens)

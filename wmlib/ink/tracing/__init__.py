@@ -8,7 +8,8 @@ A picture goes through these files in order, and `pictures.trace` leads the way.
 - `pictures` thins those to their centre lines, and walks along them to make strokes.
 - `litter` leaves out the specks and creases that lie away from the writing.
 
-`levelling` stops after `paper`, for a network that reads the grey picture itself.
+`levelling` stops after `paper`, for a network that reads the grey picture itself. The
+strokes then only show where to cut that picture into lines.
 
 `lines` then splits any ink, traced or not, into its lines of writing.
 

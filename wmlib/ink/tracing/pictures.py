@@ -27,6 +27,7 @@ _WORKING_AREA = 1e6
 _THINNEST_PEN = 3  # pixels. Scaling down stops here, whatever those three say
 _HAIRLINE, _BROAD_PEN = 2.3, 4  # pixels
 _MOST_LINE = 0.15  # of the pixels. Writing has fewer than this on its centre lines
+_BORDER = 2  # pixels of paper that are kept around the marks
 _SPECK = 0.08  # of the picture's side
 
 
@@ -40,7 +41,18 @@ def trace_picture(path: Path) -> Ink:
 
 def trace(picture: Image.Image) -> Ink:
     """The centre lines of what differs from the paper: a stroke for each piece."""
-    marks, pen = pen_marks(ink_strength(picture.convert("RGBA")))
+    return _traced(ink_strength(picture.convert("RGBA")))[0]
+
+
+def trace_in_place(strength: np.ndarray) -> Ink:
+    """The strokes of a page that is levelled already, measured in its own pixels."""
+    ink, corner, scale = _traced(strength)
+    return ink.replace(strokes=[corner + stroke / scale for stroke in ink.strokes])
+
+
+def _traced(strength: np.ndarray) -> tuple[Ink, np.ndarray, np.ndarray]:
+    """The ink, the page's x and y at its origin, and how much each was enlarged."""
+    marks, pen = pen_marks(strength)
     scaled, pen = _at_working_size(marks, pen)
 
     centre_lines = skeletonize(scaled)
@@ -64,7 +76,10 @@ def trace(picture: Image.Image) -> Ink:
         warning = "its marks do not look like pen lines: is it cropped to the writing?"
     elif len(strokes) < 4 and _is_stray(marks):
         warning = "it holds only a stray mark"
-    return Ink(without_litter(strokes), warning=warning)
+    spans = np.array([(span.start, span.stop) for span in bounding_box(marks)])
+    starts, stops = spans.T + np.array([[-_BORDER], [_BORDER]])
+    scale = scaled.shape / (stops - starts)
+    return Ink(without_litter(strokes), warning=warning), starts[::-1], scale[::-1]
 
 
 def _at_working_size(marks: np.ndarray, pen: float) -> tuple[np.ndarray, float]:
@@ -74,7 +89,7 @@ def _at_working_size(marks: np.ndarray, pen: float) -> tuple[np.ndarray, float]:
     """
     heights = [rows.stop - rows.start for rows, _ in piece_boxes(marks)]
     symbol = np.percentile(heights, 70)
-    marks = np.pad(marks[bounding_box(marks)], 2)
+    marks = np.pad(marks[bounding_box(marks)], _BORDER)
     if pen < _HAIRLINE:  # pixels that meet only at their corners would come apart
         marks = ndimage.binary_dilation(marks, np.ones((2, 2)))
         pen += 0.5
