@@ -153,7 +153,10 @@ CHANGES = st.fixed_dictionaries(
 @given(st.sampled_from(["paper", "laptop", "specified"]), CHANGES, CHANGES)
 def test_replacing_in_a_preset_is_asking_the_preset(name, first, second):
     sent_to_a_worker = pickle.loads(pickle.dumps(fewshot.preset(name, **first)))
-    assert sent_to_a_worker.replace(**second) == fewshot.preset(name, **(first | second))
+    episodes = (
+        {} if "method" in second else {key: getattr(sent_to_a_worker, key) for key in ("way", "shots", "queries")}
+    )
+    assert sent_to_a_worker.replace(**second) == fewshot.preset(name, **(first | second | episodes))
 
 
 def test_a_config_made_by_hand_keeps_its_settings():

@@ -72,7 +72,7 @@ def test_small_soft_writing_is_read(tmp_path):
         (r"\left\{\begin{array}{rl}x&=1\\y&=2\end{array}\right.", ["x=1", "y=2"]),
         (r"\begin{pmatrix}1\\2\end{pmatrix}", []),
         (r"f=\begin{cases}1\\2\end{cases}", []),
-        ("", []),
+        ("x", []),
     ],
 )
 def test_only_a_lone_brace_makes_a_system(latex, rows):
@@ -105,12 +105,12 @@ def test_each_file_goes_to_its_own_model_unless_one_is_named(tmp_path, capsys):
 def test_a_folder_of_pictures_is_evaluated_and_learnt_by_the_model_for_pictures(tmp_path, capsys):
     folder = tmp_path / "mine"
     folder.mkdir()
-    save(ink.typeset(r"D\cup Q", writer=201), folder / "a.png")
-    (folder / "labels.csv").write_text("file,latex\na.png,D\\cup Q\n")
+    save(ink.typeset(r"\angle ABD=60", writer=203), folder / "a.png")
+    (folder / "labels.csv").write_text("file,latex\na.png,\\angle ABD=60\n")
     rates = []
     for options in [], ["--run", "shipped"]:
         assert main(["ink", "evaluate", "--json", str(folder), *options]) == 0
         rates.append(json.loads(capsys.readouterr().out)["exprate"])
-    assert rates == [100, 0]  # the model for ink has none of these symbols
+    assert rates == [100, 0]  # the model for ink has no angle and no D
     assert main(["ink", "train", str(folder), "--steps", "1", "--batch", "2", "--out", str(tmp_path / "runs")]) == 0
     assert ink.load_run(tmp_path / "runs").reads_pixels

@@ -10,7 +10,7 @@ import numpy as np
 from wmlib.ink import doubt
 from wmlib.ink.data.strokes import Ink
 from wmlib.ink.decoding import Reading
-from wmlib.ink.latex import count_symbols, system_rows
+from wmlib.ink.latex import BEGIN, count_symbols, system_rows
 from wmlib.ink.run import Run, check_inks
 from wmlib.ink.tracing.lines import split_lines, split_system
 
@@ -121,10 +121,17 @@ def _or_uncut(run: Run, ink: Ink, lines: list[Line], beam: int) -> list[Line]:
     if len(sure) > 1:
         return lines
     whole = _line(ink, run.readings([ink], beam)[0])
+    if whole.refusal or _is_bare_matrix(whole):
+        return lines
     is_surer = whole.reading.confidence > prod(one.reading.confidence for one in lines)
     known = sum(count_symbols(line.reading.tokens) for line in sure)
     skips_nothing = count_symbols(whole.reading.tokens) >= known
-    return [whole] if is_surer and skips_nothing and not whole.refusal else lines
+    return [whole] if is_surer and skips_nothing else lines
+
+
+def _is_bare_matrix(line: Line) -> bool:
+    """That is how the wider language reads lines that should have been cut apart."""
+    return line.reading.tokens[:1] == (BEGIN,)
 
 
 def _equations(line: Line) -> list[Line]:
@@ -220,7 +227,8 @@ def _rejoined(run: Run, lines: list[Line], beam: int) -> list[Line]:
         upper = kept[-1]
         ink = upper.ink.replace(strokes=[*upper.ink.strokes, *lower.ink.strokes])
         (both,) = _read_each(run, [ink], beam)
-        if _is_better_joined(upper.reading, lower.reading, both.reading):
+        is_better = _is_better_joined(upper.reading, lower.reading, both.reading)
+        if is_better and not _is_bare_matrix(both):
             kept[-1] = both
         else:
             kept.append(lower)

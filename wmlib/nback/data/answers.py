@@ -44,7 +44,10 @@ def read_answers(source: Table, by: Sequence[str]) -> tuple[pd.DataFrame, pd.Dat
     if isinstance(source, pd.DataFrame) and source.index.nlevels > 1:
         source = source.reset_index()  # as pd.concat names each person's table
     elif not isinstance(source, pd.DataFrame) and Path(source).is_dir():
-        raise WmlibError(f"{source} is a folder: join its tables, with pd.concat")
+        raise WmlibError(
+            f"{source} is a folder: join its tables, with pd.concat, "
+            "or give runs from nback.train or nback.load_run"
+        )
     table = read_table(source)
     groups = table[_group_columns(table, by)].apply(with_numbers)
     _warn_of_namesakes(groups)
