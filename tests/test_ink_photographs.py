@@ -8,7 +8,7 @@ import pytest
 from PIL import Image, ImageFilter
 
 from test_ink_pages import save, stacked, whole
-from wmlib import ink
+from wmlib import WmlibError, ink
 from wmlib.cli import main
 from wmlib.ink import page
 from wmlib.ink.latex import system_rows
@@ -114,3 +114,11 @@ def test_a_folder_of_pictures_is_evaluated_and_learnt_by_the_model_for_pictures(
     assert rates == [100, 0]  # the model for ink has no angle and no D
     assert main(["ink", "train", str(folder), "--steps", "1", "--batch", "2", "--out", str(tmp_path / "runs")]) == 0
     assert ink.load_run(tmp_path / "runs").reads_pixels
+
+
+def test_a_picture_that_is_too_busy_to_find_lines_in_is_refused_by_name(tmp_path):
+    dots = np.full((400, 400), 255, np.uint8)
+    dots[(np.indices(dots.shape) % 10 < 3).all(axis=0)] = 0
+    Image.fromarray(dots).resize((1200, 1200)).save(tmp_path / "dots.png")
+    with pytest.raises(WmlibError, match="dots: it is too busy"):
+        lines_of(tmp_path / "dots.png")

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wmlib.core.errors import WmlibError
 from wmlib.ink import doubt
 from wmlib.ink.data.strokes import Ink
 from wmlib.ink.decoding import Reading
