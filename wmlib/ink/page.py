@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wmlib.core.errors import WmlibError
 from wmlib.ink import doubt
 from wmlib.ink.data.strokes import Ink
 from wmlib.ink.decoding import Reading
@@ -76,21 +75,12 @@ def read_lines(run: Run, inks: Sequence[Ink], beam: int = 5) -> list[list[Line]]
     [('2x+3=7', '')]
     """
     check_inks(inks)
-    inks = [_with_strokes(ink) for ink in inks]
+    if any(ink.pixels is not None for ink in inks):
+        from wmlib.ink.tracing.levelling import with_strokes  # it is slow to load
+
+        inks = [with_strokes(ink) for ink in inks]
     pages = zip(inks, _read_pages(run, inks, beam), strict=True)
     return [_upright(run, ink, lines, beam) for ink, lines in pages]
-
-
-def _with_strokes(ink: Ink) -> Ink:
-    if ink.pixels is None:
-        return ink
-    from wmlib.ink.tracing.levelling import with_strokes  # scikit-image loads slowly
-
-    try:
-        page = ink.pixels.darkness if ink.page is None else ink.page
-        return with_strokes(ink.replace(page=page))
-    except WmlibError as error:
-        raise WmlibError(f"cannot read {ink.name}: {error}") from error
 
 
 def _read_each(run: Run, inks: Sequence[Ink], beam: int) -> list[Line]:

@@ -45,6 +45,16 @@ _TINY = _SLIM.replace(
     feedforward=192,
 )
 _CROHME = _SLIM.replace(dataset="crohme", renamed=0.3, typeset=0.5)
+_PICTURES = _SLIM.replace(
+    dataset="crohme-plus",
+    renamed=0.35,
+    typeset=0.4,
+    everyday=0.02,
+    photographed=0.55,
+    directions=2,
+    batch=64,
+    warm_up=100,
+)
 PRESETS = {
     "small": Config(width=256, heads=4, layers=2, feedforward=1024),
     "default": Config(),
@@ -71,25 +81,10 @@ PRESETS = {
     "paper": _CROHME.replace(
         start="crohme", directions=2, everyday=0.2, steps=2646, rate=0.004
     ),
-    "photographs": _SLIM.replace(
-        start="shipped",
-        dataset="crohme-plus",
-        renamed=0.35,
-        typeset=0.4,
-        everyday=0.02,
-        photographed=0.75,
-        directions=2,
-        steps=2646,
-        batch=64,
-        warm_up=100,
-        rate=0.007,
+    "photographs": _PICTURES.replace(
+        start="shipped", photographed=0.75, steps=2646, rate=0.007
     ),
-    "pixels": _SLIM.replace(
-        dataset="crohme-plus",
-        renamed=0.35,
-        typeset=0.4,
-        everyday=0.02,
-        photographed=0.55,
+    "pixels": _PICTURES.replace(
         canvas=(144, 704),
         symbol_size=15,
         channels=(24, 48, 112),
@@ -97,10 +92,7 @@ PRESETS = {
         width=160,
         heads=5,
         feedforward=480,
-        directions=2,
         steps=29_400,
-        batch=64,
-        warm_up=100,
         rate=0.008,
     ),
     "finetune": _SLIM.replace(

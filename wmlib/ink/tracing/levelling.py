@@ -33,11 +33,15 @@ def level_picture(path: Path) -> Ink:
 
 
 def with_strokes(ink: Ink) -> Ink:
-    """A levelled page, traced so that its lines can be found. Other ink is left."""
-    if ink.page is None:
+    """A levelled picture, traced so that its lines can be found. Other ink is left."""
+    if ink.pixels is None:
         return ink
-    traced = trace_in_place(without_any_rules(ink.page.astype(np.float32)))
-    return ink.replace(strokes=traced.strokes, warning=traced.warning)
+    page = ink.pixels.darkness if ink.page is None else ink.page
+    try:
+        traced = trace_in_place(without_any_rules(page.astype(np.float32)))
+    except WmlibError as error:
+        raise WmlibError(f"cannot read {ink.name}: {error}") from error
+    return ink.replace(strokes=traced.strokes, warning=traced.warning, page=page)
 
 
 def with_own_pixels(line: Ink) -> Ink:
