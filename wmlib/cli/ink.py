@@ -235,7 +235,7 @@ def _open_run(path: Path) -> "ink.Run":
     from wmlib.ink.config import SHIPPED_RUNS
 
     if str(path) in SHIPPED_RUNS and not path.exists():
-        return ink.shipped_run(pictures=str(path) == "shipped-pictures")
+        return ink.shipped_run(pictures=SHIPPED_RUNS[str(path)])
     return ink.load_run(path)
 
 

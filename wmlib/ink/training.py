@@ -172,7 +172,7 @@ def _reads_pixels(config: Config) -> bool:
     if config.start in PRESETS:
         return _reads_pixels(PRESETS[config.start])
     if config.start in SHIPPED_RUNS:
-        return config.start == "shipped-pictures"
+        return SHIPPED_RUNS[config.start]
     _, saved = runs.open_run(Path(config.start).expanduser(), "ink", has_builder=True)
     return saved["config"].get("photographed", 0) > 0
 
@@ -204,7 +204,7 @@ def _load_parent(config: Config, model: Builder | None) -> Run | None:
     if not config.start:
         return None
     if config.start in SHIPPED_RUNS:
-        return shipped_run(pictures=config.start == "shipped-pictures")
+        return shipped_run(pictures=SHIPPED_RUNS[config.start])
     if config.start in PRESETS:
         check_start(config, PRESETS[config.start])  # fail before a long training
         return train(config.start)[0]
