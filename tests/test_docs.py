@@ -70,6 +70,18 @@ def test_the_quoted_exprates_are_those_of_the_paper_table():
         assert quoted in (ROOT / page).read_text("utf-8")
 
 
+def test_the_quoted_extensions_and_easy_task_are_those_of_the_paper_tables():
+    text = (ROOT / "docs/handwriting.md").read_text("utf-8").replace("−", "-")
+    quoted = re.findall(r"\| (\S+) ± (\S+) \| (\S+) ± (\S+) \|$", text, re.MULTILINE)
+    table = pd.read_csv(ROOT / "figures/paper/ink_extensions.csv").query("rung != below and rung != 'slim, seed 1'")
+    changes = 100 * table.filter(regex="_gain|_margin").to_numpy()
+    assert [float(number) for row in quoted for number in row] == pytest.approx(changes.ravel(), abs=0.051)
+
+    curve = pd.read_csv(ROOT / "figures/paper/ink_specified.csv").set_index("step").exprate
+    assert f"reads {curve[600]:.0%} after 600 steps and {curve.iloc[-1]:.0%} after the last" in text
+    assert f"as low as {curve.loc[600:].min():.0%}" in text
+
+
 def test_claims_md_is_the_ledger():
     ledger, page = pd.read_csv(ROOT / "figures/paper/claims.csv"), (ROOT / "CLAIMS.md").read_text("utf-8")
     rows = [
