@@ -45,3 +45,19 @@ def test_an_older_checkpoint_never_replaces_a_newer_one(tmp_path):
     TOOL["unpack"](packed, runs)  # it would lose the optimiser's state
     TOOL["pack"](older, packed)
     assert len(files) == 2 and files == {path: path.read_bytes() for path in files}
+
+
+def test_an_interrupted_unpacking_leaves_the_older_checkpoint_whole(tmp_path, monkeypatch):
+    runs, newer, packed = (tmp_path / name for name in ("runs", "newer", "packed"))
+    train(runs, 10)
+    train(newer, 20)
+    TOOL["pack"](newer, packed)
+
+    def cut_off(source, target):
+        Path(target).write_bytes(Path(source).read_bytes()[:50])
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("shutil.copyfile", cut_off)
+    with pytest.raises(KeyboardInterrupt):
+        TOOL["unpack"](packed, runs)
+    assert train(runs, 20)[1] == list(range(10, 20))

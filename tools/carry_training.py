@@ -13,7 +13,10 @@ import json
 import shutil
 from pathlib import Path
 
+from safetensors import safe_open
+
 from wmlib.core.checkpoints import read_tensors, save_tensors
+from wmlib.core.files import atomic
 from wmlib.core.runs import CHECKPOINT, is_finished
 
 ROOT = Path(__file__).parents[1]
@@ -36,7 +39,8 @@ def unpack(packed: Path, runs: Path) -> None:
     for source in _further_on(packed, runs):
         target = runs / source.relative_to(packed)
         if not is_finished(target.parent):
-            shutil.copytree(source.parent, target.parent, dirs_exist_ok=True)
+            with atomic(target) as scratch:
+                shutil.copyfile(source, scratch)
             print(f"Unpacked {target}, at step {_step(target)}.")
 
 
@@ -52,8 +56,8 @@ def _further_on(here: Path, there: Path) -> list[Path]:
 def _step(checkpoint: Path) -> int:
     if not checkpoint.exists():
         return 0
-    _, metadata = read_tensors(checkpoint)
-    return int(json.loads(metadata["history"])[-1]["step"])
+    with safe_open(checkpoint, "pt") as file:
+        return int(json.loads(file.metadata()["history"])[-1]["step"])
 
 
 if __name__ == "__main__":
