@@ -145,6 +145,7 @@ def test_a_system_with_an_unreadable_line_is_not_solved(tmp_path, capsys):
     assert main(["ink", "read", "--system", "--json", path]) == 1
     sheet = json.loads(capsys.readouterr().out)
     assert "solution" not in sheet and "could not be read" in sheet["solve_error"]
+    assert f"The other 2 alone give {ink.solve('x+y=7, x-y=1')}" in sheet["solve_error"]
     assert ["error" in line for line in sheet["lines"]] == [False, True, False]
 
 

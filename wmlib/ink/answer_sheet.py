@@ -45,14 +45,17 @@ def answer_sheet(
         if texts:
             sheet[field] = "; ".join(texts)
     if system and len(formulas) == len(lines):
-        equations = ",".join(latex.rstrip(",.") for latex in formulas)
-        sheet |= _solved(equations, name)
+        sheet |= _solved_together(formulas, name)
         if confidence < UNSURE:  # one wrong line spoils it, though each seems sure
             doubt = f"{name}: the system is doubtful (confidence {confidence:.2f})"
             sheet["system_warning"] = doubt
             sheet["warning"] = "; ".join(filter(None, [sheet.get("warning"), doubt]))
     elif system:
+        # That line may be a stain, or an equation, so the rest give only a hint.
         cause = "a line of it could not be read"
+        if len(formulas) > 1:
+            hint = _solved_together(formulas, name).get("solution")
+            cause += f". The other {len(formulas)} alone give {hint}" if hint else ""
         sheet["solve_error"] = f"cannot solve {name} as a system: {cause}"
     sheet["lines"] = entries
     return sheet
@@ -73,6 +76,10 @@ def _entry(line: "ink.Line", name: str, solving: bool) -> Entry:
 
 def _shown(reading: "ink.Reading") -> Entry:
     return {"latex": reading.latex, "confidence": round(reading.confidence, 4)}
+
+
+def _solved_together(formulas: Sequence[str], name: str) -> Entry:
+    return _solved(",".join(latex.rstrip(",.") for latex in formulas), name)
 
 
 def _solved(latex: str, name: str) -> Entry:
