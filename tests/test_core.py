@@ -146,3 +146,10 @@ def test_a_saved_run_opens_even_if_it_could_not_be_trained_today(study, folder, 
 def test_what_is_no_run_has_no_history(runs):
     with pytest.raises(WmlibError, match="no runs"):
         ink.history_table(runs)
+
+
+def test_a_backbone_runs_without_a_gpus_rounding_and_puts_the_setting_back():
+    network, seen = load_backbone("test_resnet", pretrained=False).eval(), []
+    network.conv1.register_forward_hook(lambda *_: seen.append(torch.backends.cudnn.conv.fp32_precision))
+    embed(network, torch.rand(1, 3, 32, 32))
+    assert seen == ["ieee"] and torch.backends.cudnn.conv.fp32_precision == "tf32"

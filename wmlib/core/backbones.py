@@ -17,6 +17,7 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from wmlib.core.cache import digest
+from wmlib.core.device import exact_convolutions
 from wmlib.core.errors import WmlibError, first_line, is_out_of_memory
 
 RESNET50 = "resnet50.a1_in1k"
@@ -110,6 +111,7 @@ def standardised(images: Images, pretrained_cfg: dict[str, Any]) -> Tensor:
     return (images - mean) / spread
 
 
+@exact_convolutions()  # features are cached, and must not depend on the device
 def embed(network: Any, images: Images) -> Embedding:
     """Run a network from `load_backbone` on pictures from 0 to 1."""
     images = standardised(images, network.pretrained_cfg)

@@ -86,6 +86,7 @@ def has_bfloat16(device: torch.device) -> bool:
 
 
 _CPU_PRODUCTS = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
+_GPU_CONVOLUTIONS = torch.backends.cudnn.conv  # type: ignore[attr-defined]
 
 
 @contextmanager
@@ -106,6 +107,17 @@ def rough_products(device: torch.device) -> Iterator[None]:
 def products_are_rough(device: torch.device) -> bool:
     precision = _CPU_PRODUCTS.fp32_precision
     return device.type == "cpu" and precision == "bf16" and has_bfloat16(device)
+
+
+@contextmanager
+def exact_convolutions() -> Iterator[None]:
+    """By default a CUDA GPU rounds their factors to 10 bits, of float32's 23."""
+    usual = _GPU_CONVOLUTIONS.fp32_precision
+    _GPU_CONVOLUTIONS.fp32_precision = "ieee"
+    try:
+        yield
+    finally:
+        _GPU_CONVOLUTIONS.fp32_precision = usual
 
 
 def usable_memory() -> int:
