@@ -12,16 +12,19 @@ import tempfile
 import time
 from collections.abc import Callable, Sequence
 
+import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from wmlib import nback
+from wmlib import nback, paper_table
 from wmlib.core.device import describe_hardware
+from wmlib.nback.data.trials import FEATURES
 from wmlib.nback.fast_paths.stacked import Member, all_batches, fit_stack
 from wmlib.nback.training import fit_network, load_data
 
 ROUNDS = 3
 SEEDS = range(5)
+LEARNT = 0.8
 
 
 class FusedModel(nback.NBackModel):
@@ -77,6 +80,25 @@ def time_the_grid() -> None:
         began = time.perf_counter()
         runs = nback.train_many(nback.grid("paper"), SEEDS, folder, stacked=True)
         print(f"\nThe grid's {len(runs)} runs: {time.perf_counter() - began:.0f} s")
+    compare_with_stored(runs)
+
+
+def compare_with_stored(runs: Sequence[nback.Run]) -> None:
+    """Do they end as chapter 15b's did, which a CPU trained one by one?"""
+    rows = []
+    for run in runs:
+        scores = run.history.filter(FEATURES).iloc[-1]
+        task = scores.index[0] if len(scores) == 1 else "all"
+        rows.append(run.tags | {"task": task, "stacked": scores.min()})
+    table = pd.DataFrame(rows)
+    both = table.merge(paper_table("nback_geometry_members"))
+    gaps = 100 * (both.stacked - both.validation)
+    print(
+        f"{(table.stacked >= LEARNT).sum()} reach {LEARNT:.0%} on their worst feature. "
+        f"Of the {len(both)} that are stored, {(both.stacked >= LEARNT).sum()} do here "
+        f"and {both.learnt.sum()} there. Points gained: {gaps.mean():+.2f} on average, "
+        f"from {gaps.min():+.1f} to {gaps.max():+.1f}."
+    )
 
 
 def main() -> None:
