@@ -1,7 +1,7 @@
 """One expression at a time, from its file to its reading, with the model loaded.
 
 Run it as `python benchmarks/ink_latency.py [FOLDER]`. By default it reads 50 files,
-spread evenly over CROHME 2014. A folder of pictures is read by the model for pictures.
+spread evenly over CROHME 2014. The reader is the pixel model, as in the commands.
 """
 
 import resource
@@ -14,7 +14,7 @@ import numpy as np
 from wmlib import ink
 from wmlib.core.device import describe_hardware
 from wmlib.ink.data.crohme import crohme_folder
-from wmlib.ink.data.files import find_files, is_inkml
+from wmlib.ink.data.files import find_files
 
 EXPRESSIONS = 50
 
@@ -23,7 +23,7 @@ def main(folder: str | None = None) -> None:
     root = Path(folder) if folder else crohme_folder("test2014")
     everything = find_files(root, pictures=True)
     paths = everything[:: max(1, len(everything) // EXPRESSIONS)][:EXPRESSIONS]
-    run = ink.shipped_run(pictures=not any(map(is_inkml, paths)))
+    run = ink.shipped_run(pictures=True)
     searches = {
         "default: a beam of 5 each way": (run, 5),
         "one way": (run.one_way(), 5),

@@ -1,7 +1,8 @@
-"""The shipped model for pictures, and how the commands choose between the two models."""
+"""The shipped pixel model, and how the commands choose between the two models."""
 
 import json
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from test_ink_pages import save, stacked, whole
 from wmlib import WmlibError, ink
 from wmlib.cli import main
 from wmlib.ink import page
+from wmlib.ink.calibration import Calibration
 from wmlib.ink.latex import system_rows
 from wmlib.ink.tracing.levelling import with_own_pixels, with_strokes
 from wmlib.ink.tracing.lines import split_lines
@@ -26,9 +28,9 @@ def sheets_of(capsys, *arguments):
     return [json.loads(row) for row in capsys.readouterr().out.splitlines()]
 
 
-def test_the_model_for_pictures_is_its_preset_and_keeps_the_other_models_tokens():
+def test_the_pixel_model_is_its_preset_and_keeps_the_other_models_tokens():
     run, parent = ink.shipped_run(pictures=True), ink.shipped_run()
-    assert run.config == ink.preset("photographs") and run.reads_pixels and not parent.reads_pixels
+    assert run.config == ink.preset("pixels") and run.reads_pixels and not parent.reads_pixels
     assert run.vocabulary.tokens[: len(parent.vocabulary)] == parent.vocabulary.tokens
 
 
@@ -91,18 +93,40 @@ def test_a_photographed_system_is_solved(tmp_path, capsys):
     assert sheets_of(capsys, "--system", path)[0]["solution"] == "x = 4, y = 3"
 
 
-def test_each_file_goes_to_its_own_model_unless_one_is_named(tmp_path, capsys):
+def test_the_pixel_model_reads_ink_and_pictures_unless_another_is_named(tmp_path, capsys):
     written = ink.typeset("2x+3=7", writer=201)
     picture, inkml = save(written, tmp_path / "a.png"), tmp_path / "a.inkml"
     ink.save_ink(written, inkml)
     files = [picture, inkml, picture]
-    by_default = sheets_of(capsys, *files)
-    for_ink, for_pictures = (sheets_of(capsys, "--run", name, *files) for name in ("shipped", "shipped-pictures"))
-    assert by_default == [for_pictures[0], for_ink[1], for_pictures[2]]
-    assert all(a["confidence"] != b["confidence"] for a, b in zip(for_ink, for_pictures, strict=True))
+    by_strokes, by_pixels = (sheets_of(capsys, "--run", name, *files) for name in ("shipped", "shipped-pictures"))
+    assert sheets_of(capsys, *files) == by_pixels
+    assert all(a["confidence"] != b["confidence"] for a, b in zip(by_strokes, by_pixels, strict=True))
 
 
-def test_a_folder_of_pictures_is_evaluated_and_learnt_by_the_model_for_pictures(tmp_path, capsys):
+def test_a_picture_gets_its_own_calibration_if_the_run_has_one(tmp_path):
+    written = ink.typeset("2x+3=7", writer=201)
+    both = [written, ink.load_ink(save(written, tmp_path / "a.png"), pixels=True)]
+    even, three_to_one = Calibration(0, 0, 0), Calibration(math.log(3), 0, 0)
+    for for_pictures, confidences in (three_to_one, [0.5, 0.75]), (None, [0.5, 0.5]):
+        run = replace(ink.shipped_run(pictures=True), calibration=even, picture_calibration=for_pictures)
+        assert [reading.confidence for reading in run.read(both)] == pytest.approx(confidences)
+
+
+@pytest.mark.parametrize("as_pictures", [False, True])
+def test_fine_tuning_adjusts_only_the_calibration_of_what_it_held_out(as_pictures, tmp_path):
+    rows = ["file,latex"]
+    for number in range(21):
+        written, name = ink.typeset(f"x+{number}", writer=number), f"{number}.{'png' if as_pictures else 'inkml'}"
+        (save if as_pictures else ink.save_ink)(written, tmp_path / name)
+        rows.append(f"{name},x+{number}")
+    (tmp_path / "labels.csv").write_text("\n".join(rows))
+    (tuned,) = ink.train(ink.preset("finetune", dataset=tmp_path, start="shipped-pictures", steps=1, batch=2))
+    parent = ink.shipped_run(pictures=True)
+    assert (tuned.calibration == parent.calibration) == as_pictures
+    assert (tuned.picture_calibration == parent.picture_calibration) != as_pictures
+
+
+def test_a_folder_of_pictures_is_evaluated_and_learnt_by_the_pixel_model(tmp_path, capsys):
     folder = tmp_path / "mine"
     folder.mkdir()
     save(ink.typeset(r"\angle ABD=60", writer=203), folder / "a.png")
@@ -111,7 +135,7 @@ def test_a_folder_of_pictures_is_evaluated_and_learnt_by_the_model_for_pictures(
     for options in [], ["--run", "shipped"]:
         assert main(["ink", "evaluate", "--json", str(folder), *options]) == 0
         rates.append(json.loads(capsys.readouterr().out)["exprate"])
-    assert rates == [100, 0]  # the model for ink has no angle and no D
+    assert rates == [100, 0]  # the stroke model has no angle and no D
     assert main(["ink", "train", str(folder), "--steps", "1", "--batch", "2", "--out", str(tmp_path / "runs")]) == 0
     assert ink.load_run(tmp_path / "runs").reads_pixels
 

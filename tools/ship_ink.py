@@ -1,6 +1,7 @@
 """Put the two recognisers into the package, at half precision.
 
-Each is trained first, unless the cache holds it: WMLIB_DATA=… python tools/ship_ink.py
+Each is trained first, unless runs/ holds it: WMLIB_DATA=… python tools/ship_ink.py
+For the preset `pixels` that takes days of a CPU, so run `train_on_gpu.py` beforehand.
 """
 
 from wmlib import ink
@@ -9,9 +10,8 @@ from wmlib.ink.run import SHIPPED, SHIPPED_FOR_PICTURES
 
 
 def main() -> None:
-    # In this order, since the second goes on from the first as it is shipped.
-    for preset, folder in ("paper", SHIPPED), ("photographs", SHIPPED_FOR_PICTURES):
-        (run,) = ink.train(preset)
+    for preset, folder in ("paper", SHIPPED), ("pixels", SHIPPED_FOR_PICTURES):
+        (run,) = ink.train(preset, out="runs")
         copy_at_half_precision(run.path, run.model, folder)
 
 

@@ -7,7 +7,6 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,7 +20,7 @@ from wmlib.cli.shared import (
     complain,
 )
 from wmlib.core.errors import WmlibError, first_line
-from wmlib.core.files import check_writable, files_under
+from wmlib.core.files import check_writable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,7 +38,7 @@ def add_commands(commands: Commands) -> None:
 
 def _add_train(jobs: Commands) -> None:
     presets = (
-        "small, default, large, slim, wide, crohme, photographs, pixels, "
+        "small, default, large, slim, wide, crohme, pixels, "
         "finetune (the default for a folder)"
     )
     parser = add_train(jobs, train, lambda: ink.Config, presets)
@@ -125,8 +124,8 @@ def _add_beam_and_run(parser: Parser) -> None:
     parser.add_argument(
         "--run",
         type=Path,
-        help="your own trained run, or for every file one of the two in the package: "
-        "shipped (the default for ink) or shipped-pictures",
+        help="your own trained run, or one of the two in the package: "
+        "shipped-pictures (the default, for ink too) or the smaller shipped",
     )
 
 
@@ -176,13 +175,13 @@ def train(
     if settings.get("dataset", "typeset") not in DATASETS:
         preset = preset or "finetune"
         settings = {"renamed": 0.0, "typeset": 0.0} | settings  # those need CROHME
-        if preset == "finetune" and _holds_no_ink(Path(settings["dataset"])):
+        if preset == "finetune":
             settings.setdefault("start", "shipped-pictures")
     config = ink.preset(preset, **settings)
     if config.is_folder and not config.start:
         complain(
             "this starts from random weights. "
-            "To fine-tune, leave out --preset, or add --start shipped"
+            "To fine-tune, leave out --preset, or add --start shipped-pictures"
         )
 
     for run in ink.train(config, seeds, out=None if to_cache else out):
@@ -202,15 +201,14 @@ def read(
     beam: int,
     run: Path | None,
 ) -> int:
-    from wmlib.ink.data.files import is_inkml
     from wmlib.ink.limits import check_reading
 
     check_reading(beam)
     paths = [path for name in files for path in _files_in(name)]
-    chosen = _open_run(run) if run else None
+    reader = _open_run(run)
     status = 0
-    for batch in _batches_of_one_kind(paths):
-        reader = chosen or ink.shipped_run(pictures=not is_inkml(Path(batch[0])))
+    for start in range(0, len(paths), FILES_AT_ONCE):
+        batch = paths[start : start + FILES_AT_ONCE]
         for sheet in _read_files(reader, batch, beam, solve, system):
             if as_json:
                 print(json.dumps(sheet, ensure_ascii=False))
@@ -231,28 +229,14 @@ def _files_in(name: str) -> list[str]:
     return [str(path) for path in found] or [name]
 
 
-def _open_run(path: Path) -> "ink.Run":
+def _open_run(path: Path | None) -> "ink.Run":
     from wmlib.ink.config import SHIPPED_RUNS
 
+    if path is None:
+        return ink.shipped_run(pictures=True)
     if str(path) in SHIPPED_RUNS and not path.exists():
         return ink.shipped_run(pictures=SHIPPED_RUNS[str(path)])
     return ink.load_run(path)
-
-
-def _batches_of_one_kind(paths: list[str]) -> Iterator[list[str]]:
-    """Ink and pictures have a recogniser each. The files keep their order."""
-    from wmlib.ink.data.files import is_inkml
-
-    for _, group in groupby(paths, lambda path: is_inkml(Path(path))):
-        alike = list(group)
-        for start in range(0, len(alike), FILES_AT_ONCE):
-            yield alike[start : start + FILES_AT_ONCE]
-
-
-def _holds_no_ink(folder: Path) -> bool:
-    from wmlib.ink.data.files import is_inkml
-
-    return not files_under(folder, is_inkml)
 
 
 def _read_files(
@@ -348,7 +332,7 @@ def evaluate(
         raise WmlibError(
             f"--out is {out}, where the folder's labels belong: give another name"
         )
-    reader = _open_run(run) if run else ink.shipped_run(_holds_no_ink(folder))
+    reader = _open_run(run)
     labels = [path for path in folder.glob("*") if path.stem.lower() == "labels"]
     _check_out(out, references, *labels, *reader.path.iterdir())
     inks = labelled_inks(folder, references, pixels=reader.reads_pixels)

@@ -10,7 +10,7 @@ from wmlib.core.settings import Settings, absolute
 from wmlib.ink.data.render import Canvas
 
 DATASETS = ("typeset", "crohme", "crohme-plus")  # any other name is a folder
-# The two runs in the package, and whether each is the one for pictures.
+# The two runs in the package, and whether each is the pixel model.
 SHIPPED_RUNS = {"shipped": False, "shipped-pictures": True}
 # The settings that a network's weights belong to.
 NETWORK = (

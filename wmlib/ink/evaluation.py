@@ -48,7 +48,7 @@ def load_test_set(name: str, count: int | None = None) -> list[Ink]:
         "typeset" is built in. "crohme2013", "crohme2014", "crohme2016", "crohme2019",
         "mathwriting-valid", "mathwriting-formulas" and "mathwriting-symbols" are looked
         for in the folder `WMLIB_DATA`. CROHME is labelled by the published captions
-        where it has them. The model for pictures did train on "mathwriting-formulas".
+        where it has them. The pixel model did train on "mathwriting-formulas".
     count : int, optional
         Only the first so many. By default all of a real set, or 500 built-in ones.
 

@@ -2,11 +2,10 @@
 
 - `small`, `default` and `large` are the specification's three sizes.
 - `slim` and `wide` are the wide network, sized for a CPU and for a GPU.
-- `crohme` and `paper` are the two stages of the shipped model's training.
-- `photographs` goes on from that, to read pictures as pixels, in the wider language.
-- `pixels` learns the same from nothing, with a larger network and a far longer time.
+- `crohme` and `paper` are the two stages of the shipped stroke model's training.
+- `pixels` is the shipped pixel model: larger, with more symbols, and sized for a GPU.
 - `smoke`, `laptop` and `paper` fit the profiles of those names.
-- `finetune` goes on from the shipped model, on a folder of your own.
+- `finetune` goes on from a shipped model, on a folder of your own.
 """
 
 from typing import Any
@@ -45,16 +44,6 @@ _TINY = _SLIM.replace(
     feedforward=192,
 )
 _CROHME = _SLIM.replace(dataset="crohme", renamed=0.3, typeset=0.5)
-_PICTURES = _SLIM.replace(
-    dataset="crohme-plus",
-    renamed=0.35,
-    typeset=0.4,
-    everyday=0.02,
-    photographed=0.55,
-    directions=2,
-    batch=64,
-    warm_up=100,
-)
 PRESETS = {
     "small": Config(width=256, heads=4, layers=2, feedforward=1024),
     "default": Config(),
@@ -81,19 +70,27 @@ PRESETS = {
     "paper": _CROHME.replace(
         start="crohme", directions=2, everyday=0.2, steps=2646, rate=0.004
     ),
-    "photographs": _PICTURES.replace(
-        start="shipped", photographed=0.75, steps=2646, rate=0.007
-    ),
-    "pixels": _PICTURES.replace(
-        canvas=(144, 704),
-        symbol_size=15,
-        channels=(24, 48, 112),
+    "pixels": _SLIM.replace(
+        dataset="crohme-plus",
+        renamed=0.35,
+        typeset=0.4,
+        everyday=0.012,
+        photographed=0.55,
+        canvas=(160, 800),
+        symbol_size=18,
+        channels=(32, 96, 192),
         blocks=(0, 1, 2),
-        width=160,
-        heads=5,
-        feedforward=480,
-        steps=29_400,
-        rate=0.008,
+        context_layers=3,
+        width=256,
+        heads=8,
+        feedforward=768,
+        dropout=0.1,
+        directions=2,
+        steps=14_000,
+        batch=256,
+        warm_up=200,
+        rate=0.006,
+        decay=0.05,
     ),
     "finetune": _SLIM.replace(
         start="shipped",
@@ -123,9 +120,8 @@ def preset(name: str | None = None, **changes: Any) -> Config:
     Parameters
     ----------
     name : str, optional
-        "small", "default" or "large" as specified; "slim", "wide", "crohme",
-        "photographs", "pixels" or "finetune"; or a profile's name. By default, that of
-        the current profile.
+        "small", "default" or "large" as specified; "slim", "wide", "crohme", "pixels"
+        or "finetune"; or a profile's name. By default, that of the current profile.
     **changes : Any
         Any fields of `Config`. Those of the network cannot change if training goes on
         from another run (`start`).

@@ -30,7 +30,6 @@ SHIPPED = Path(__file__).parent / "shipped"
 SHIPPED_FOR_PICTURES = SHIPPED.with_name("shipped_pictures")
 # Ink is read at the largest size that training draws, where small scripts are clearest.
 READING_ZOOM = 1.23
-PICTURE_ZOOM = 1.05  # photographs read best at about the usual size
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,6 +54,8 @@ class Run(runs.TaggedRun):
         What turns the network's probability for a reading into a confidence.
     zoom : float
         Ink is read at this many times the usual size of training.
+    picture_calibration : Calibration or None
+        It takes the place of `calibration` for a picture that is read as pixels.
     """
 
     path: Path
@@ -65,6 +66,7 @@ class Run(runs.TaggedRun):
     history: pd.DataFrame
     calibration: Calibration | None = None
     zoom: float = READING_ZOOM
+    picture_calibration: Calibration | None = None
 
     @property
     def canvas(self) -> Canvas:
@@ -115,9 +117,13 @@ class Run(runs.TaggedRun):
         found = read_inks(
             self.model, inks, config, self.vocabulary, beam, length_power, max_tokens
         )
-        if self.calibration is None:
-            return found
-        return [self.calibration.applied(readings) for readings in found]
+        return list(map(self._calibrated, inks, found))
+
+    def _calibrated(self, ink: Ink, readings: list[Reading]) -> list[Reading]:
+        calibration = self.calibration
+        if ink.pixels is not None:
+            calibration = self.picture_calibration or calibration
+        return calibration.applied(readings) if calibration else readings
 
     def one_way(self) -> "Run":
         """The same weights, read only from left to right."""
@@ -158,15 +164,13 @@ def load_run(path: Path | str, model: Builder | None = None) -> Run:
     runs.load_weights(folder, network)
     network.to(pick_device()).eval()
     history = runs.load_history(folder)
-    calibration = None
-    if "calibration" in saved:
-        calibration = Calibration(**saved["calibration"])
-    seed, zoom = saved["seed"], reading_zoom(config)
-    return Run(folder, config, seed, network, vocabulary, history, calibration, zoom)
-
-
-def reading_zoom(config: Config) -> float:
-    return PICTURE_ZOOM if config.photographed else READING_ZOOM
+    calibrations: dict[str, Any] = {
+        name: Calibration(**saved[name])
+        for name in ("calibration", "picture_calibration")
+        if name in saved
+    }
+    seed = saved["seed"]
+    return Run(folder, config, seed, network, vocabulary, history, **calibrations)
 
 
 def shipped_run(pictures: bool = False) -> Run:
@@ -175,8 +179,9 @@ def shipped_run(pictures: bool = False) -> Run:
     Parameters
     ----------
     pictures : bool
-        Give the one that went on to learn photographs and more symbols. It takes
-        `load_ink(path, pixels=True)`.
+        Give the *pixel model*, which the commands and the pad use. It reads ink more
+        accurately, knows more symbols, and also takes `load_ink(path, pixels=True)`.
+        The default is the smaller *stroke model*, which the chapters take apart.
 
     Returns
     -------

@@ -16,8 +16,9 @@ import math
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
+from itertools import compress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 import torch
@@ -45,14 +46,7 @@ from wmlib.ink.model import Memory
 from wmlib.ink.presets import PRESETS, check_start, preset
 from wmlib.ink.recipes import build_recipe
 from wmlib.ink.recogniser import Recogniser
-from wmlib.ink.run import (
-    Builder,
-    Run,
-    load_run,
-    read_inks,
-    reading_zoom,
-    shipped_run,
-)
+from wmlib.ink.run import READING_ZOOM, Builder, Run, load_run, read_inks, shipped_run
 from wmlib.ink.scoring import compare_tokens
 from wmlib.ink.vocabulary import PAD, TOKENS, Vocabulary
 from wmlib.ink.wide import WideEncoder
@@ -128,13 +122,9 @@ def train(
                 network = _build_network(config, vocabulary, seed, model, parent)
                 data = Data(source, _hold_out(source, config.steps), vocabulary)
                 history = _fit(network, config, data, seed, folder.checkpoint)
-                calibration = _calibrate(network, config, data, parent)
+                details = _calibrate(network, config, data, parent)
                 folder.save(
-                    config,
-                    network,
-                    history,
-                    tokens=vocabulary.tokens,
-                    calibration=calibration._asdict(),
+                    config, network, history, tokens=vocabulary.tokens, **details
                 )
         finished.append(load_run(folder.path, model))
     return finished
@@ -350,13 +340,24 @@ def _read_held_out(
 
 def _calibrate(
     network: Recogniser, config: Config, data: Data, parent: Run | None
-) -> Calibration:
-    """Learn how the network's probability for a reading relates to its being right."""
-    as_it_will_read = config.zoomed(reading_zoom(config))  # a little larger
+) -> dict[str, Any]:
+    """Learn how the network's probability for a reading relates to its being right.
+
+    Pictures are fitted apart from ink, as the same probability means less for them.
+    """
+    as_it_will_read = config.zoomed(READING_ZOOM)  # a little larger
     readings, correct = _read_held_out(network, as_it_will_read, data, beam=5)
-    if parent and parent.calibration:
-        return parent.calibration.fitted(readings, correct)
-    return Calibration().fitted(readings, correct)
+
+    def fitted(start: Calibration, pictures: bool) -> Calibration:
+        chosen = [(ink.pixels is not None) == pictures for ink in data.held_out]
+        return start.fitted([*compress(readings, chosen)], [*compress(correct, chosen)])
+
+    for_ink = fitted((parent and parent.calibration) or Calibration(), pictures=False)
+    calibrations = {"calibration": for_ink._asdict()}
+    if config.photographed:
+        start = (parent and parent.picture_calibration) or for_ink
+        calibrations["picture_calibration"] = fitted(start, pictures=True)._asdict()
+    return calibrations
 
 
 def _run_key(config: Config, source: Source, parent: Run | None) -> str:

@@ -20,6 +20,7 @@ from wmlib.ink.data.strokes import Ink, symbol_size
 MARGIN = 4  # in pixels, like the next two
 PEN = 0.7  # its radius
 DOT_SPACING = 0.6
+PICTURE_SCALE = 0.8  # photographs read best with smaller symbols than ink does
 # Each ink's random numbers: 10 to warp it, 1 for its size and 2 for its corner.
 NOISES = (10, 1, 2)
 
@@ -100,7 +101,7 @@ def _with_pictures(
         if ink.pixels is None:
             drawings.append(draw(place([ink], canvas, jitter, seed), canvas))
             continue
-        seen = at_full_contrast(ink.pixels.scaled(canvas.symbol, room))
+        seen = at_full_contrast(ink.pixels.scaled(PICTURE_SCALE * canvas.symbol, room))
         image = torch.from_numpy(np.pad(seen, MARGIN // 2)).float()[None]
         drawings.append(Drawing(image[None], torch.full(image.shape, -1)))
 

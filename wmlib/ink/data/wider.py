@@ -96,7 +96,7 @@ class WiderSource:
         if random.random() < 0.03:  # so that notebooks can show pictures of our own
             glyphs = writer_glyphs(random.choice(WRITERS["train"]))
         if random.random() < (0.8 if kind.startswith("school") else 0.3):
-            crowded = lay_out(formula, glyphs, random, room=random.uniform(0.15, 1))
+            crowded = lay_out(formula, glyphs, random, room=random.uniform(0.05, 1))
             return hurried(crowded, random)
         return lay_out(formula, glyphs, random)
 

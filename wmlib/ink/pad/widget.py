@@ -30,7 +30,7 @@ class Pad(anywidget.AnyWidget):
     Parameters
     ----------
     run : Run, optional
-        The recogniser. The default is `shipped_run()`.
+        The recogniser. The default is `shipped_run(pictures=True)`.
     ink : Ink, optional
         What is on the pad at first. It may also be given first, as in `Pad(some_ink)`.
     system : bool
@@ -85,7 +85,7 @@ class Pad(anywidget.AnyWidget):
             raise WmlibError(
                 "a pad takes a Run, from ink.load_run, and an Ink, from ink.load_ink"
             )
-        self.run = run or shipped_run()
+        self.run = run or shipped_run(pictures=True)
         self.folder = Path(folder)
         self.system = system
         self.on_msg(self._obey)

@@ -20,6 +20,8 @@ def photographed(
 ) -> np.ndarray:
     """The writing among clutter, through a poor lens. `others` lend their writing."""
     ink = ink * _pressure(ink.shape, size, rng)
+    if rng.random() < 0.15:
+        ink = _cropped_too_close(ink, size, rng)
     if rng.random() < 0.3:
         ink = np.maximum(ink, _neighbours(ink, others, size, rng))
     if rng.random() < 0.25:
@@ -43,6 +45,16 @@ def _pressure(shape: tuple[int, ...], size: float, rng: Generator) -> np.ndarray
     """A pen fades here and there, and a pencil more."""
     scale = size * rng.uniform(0.2, 1.5)
     return 1 - 0.8 * rng.random() ** 1.5 * _smooth_noise(shape, scale, rng)
+
+
+def _cropped_too_close(ink: np.ndarray, size: float, rng: Generator) -> np.ndarray:
+    """The writing loses a strip at its top or its foot."""
+    cropped = ink.copy()
+    rows = cropped[:: rng.choice([1, -1])]
+    is_inked = rows.max(1) > 0.2
+    depth = min(rng.uniform(0.05, 0.25) * size, 0.15 * is_inked.sum())
+    rows[: is_inked.argmax() + int(depth)] = 0
+    return cropped
 
 
 def _tiled(other: np.ndarray, shape: tuple[int, ...], rng: Generator) -> np.ndarray:

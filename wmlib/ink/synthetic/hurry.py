@@ -38,7 +38,9 @@ def hurried(ink: Ink, random: Random) -> Ink:
             strokes[number] = np.concatenate([lifted_at, strokes[number]])
 
     narrowing, slant = random.uniform(0.68, 1.1), random.uniform(-0.3, 0.05)
-    posture = np.array([[narrowing, 0], [slant, 1]])
+    length = np.ptp(np.concatenate(strokes)[:, 0])
+    climb = random.gauss(-0.3, 0.6) * min(0.12, 0.8 / max(length, 1))
+    posture = np.array([[narrowing, climb], [slant, 1]])
     return ink.replace(strokes=[stroke @ posture for stroke in strokes])
 
 

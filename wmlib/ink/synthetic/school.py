@@ -13,7 +13,8 @@ _UNITS = "m|cm|km|kg|g|s|h|N|J|W|V|A|Pa|L|mol|m/s|km/h|m^2|cm^2|m^3|cm^3|dm|kg/m
 _QUANTITIES = (*"FGPWQUIRVSvtmsfh", r"\rho", r"\eta")
 _SUBSTANCES = (
     "H_2O CO_2 O_2 H_2 HCl NaOH NaCl CaCO_3 CaCl_2 Na_2CO_3 H_2SO_4 CuSO_4 Fe Cu Zn "
-    "Mg Al CO CuO Fe_2O_3 KMnO_4 MnO_2 KCl Ca(OH)_2 NH_3 SO_2 AgNO_3 BaSO_4 H^+ OH^-"
+    "Mg Al CO CuO Fe_2O_3 KMnO_4 MnO_2 KCl Ca(OH)_2 NH_3 SO_2 AgNO_3 BaSO_4 H^+ OH^- "
+    "Cl_2 Cl^- FeCl_2 FeSO_4 BaCl_2 NaHCO_3 Na_2SO_4 HNO_3 CH_4 Cu(OH)_2 Fe^{3+} N_2"
 )
 _UNKNOWNS = ("xy", "xy", "xy", "xy", "xy", "xy", "ab", "ab", "kb", "mn", "bc", "xz")
 
@@ -48,7 +49,7 @@ class _Pupil:
             self.arithmetic: 20,
             self.geometry: 18,
             self.physics: 8,
-            self.chemistry: 3,
+            self.chemistry: 4,
         }
         (kind,) = self.random.choices(list(kinds), list(kinds.values()))
         opener = self.pick(["=", "=", r"\therefore", r"\because", r"\Rightarrow"])
@@ -124,8 +125,25 @@ class _Pupil:
         equation = self.equation() + self.sometimes(
             self.circled(self.pick("123")), 0.04
         )
+        if self.chance(0.06):
+            return self.set_piece(letter)
         return self.pick(
             [equation, equation, equation, chain, chain, value, roots, point]
+        )
+
+    def set_piece(self, letter: str) -> str:
+        """The roots of a quadratic, or how two numbered equations are combined."""
+        roots = rf"\frac{{{self.signed()} \pm {self.surd()}}}{{{self.whole()}}}"
+        formula = r"\frac{-b \pm \sqrt{b^2-4ac}}{2a}"
+        first, second = map(self.circled, self.random.sample("123", 2))
+        factor = self.sometimes(rf"\times {self.pick('2345')}", 0.6)
+        return self.pick(
+            [
+                f"{letter} = {roots}",
+                f"{letter} = {formula} {self.sometimes(f'= {roots}', 0.7)}",
+                rf"\Delta = b^2-4ac = {self.calculation()}",
+                f"{first} {factor} {self.sign()} {second}",
+            ]
         )
 
     def circled(self, number: object) -> str:
@@ -148,7 +166,8 @@ class _Pupil:
             line + self.sometimes(self.pick(",."), 0.04) for line in lines
         )
         kind = "cases" if self.chance(0.94) else "matrix"
-        return rf"\begin{{{kind}}} {body} \end{{{kind}}}"
+        onward = self.sometimes(self.pick([r"\Rightarrow", ",", "."]), 0.07)
+        return rf"\begin{{{kind}}} {body} \end{{{kind}}} {onward}"
 
     def calculation(self) -> str:
         signs = ["+", "-", r"\times", r"\times", r"\div", self.pick(":+-")]

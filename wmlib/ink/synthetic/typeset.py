@@ -350,7 +350,8 @@ class _Hand:
         reaches_deep = node.token not in FITS or FITS[node.token].bottom > 0.6
         foot = base.bottom if reaches_deep else 0.4 * base.bottom
         extra_height = max(0, -script.top - 1.2 * small)
-        return Placed(script, x, foot + small * self.between(0.3, 0.8) + extra_height)
+        drop = self.between(0.3, 0.8) - 0.4 * (1 - self.room)  # if crowded, on the line
+        return Placed(script, x, foot + small * drop + extra_height)
 
     def superscript(
         self, node: Node, base: Box, size: float, is_stacked: bool
