@@ -121,7 +121,7 @@ class Stepper:
         self.network, self.config, self.max_norm = network, config, max_norm
         self.device = pick_device()
         self.is_cuda = self.device.type == "cuda"
-        self.weights = list(network.parameters())
+        self.weights: list[Tensor] = list(network.parameters())
         self.gradients = [torch.zeros_like(weight) for weight in self.weights]
         for weight, gradient in zip(self.weights, self.gradients, strict=True):
             weight.grad = gradient
