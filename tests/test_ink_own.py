@@ -31,13 +31,23 @@ def test_a_new_symbol_is_learnt_and_the_old_ones_are_kept(inkml, tmp_path, capsy
     for number, written in enumerate([NABLA, *(nabla_before(latex, 250) for latex in ("f", "u=2", "p+1"))]):
         inkml(written, f"mine/{number}.inkml")
     flags = ["--steps", "45", "--batch", "6", "--rate", "0.003", "--everyday", "0", "--out", str(tmp_path / "runs")]
-    assert main(["ink", "train", str(tmp_path / "mine"), *flags]) == 0
+    assert main(["ink", "train", str(tmp_path / "mine"), "--start", "shipped", *flags]) == 0
     printed = capsys.readouterr()
     assert r"\nabla (files: 4, such as 0)" in printed.err and "too few files" in printed.err
     files = [str(inkml(nabla_before("h=7", 201), "new.inkml")), str(inkml(ink.typeset("4+7", 201), "old.inkml"))]
     assert main(["ink", "read", "--json", "--run", printed.out.strip(), *files]) == 0
     new, old = (json.loads(line)["latex"] for line in capsys.readouterr().out.splitlines())
     assert (new[:7], new[-2:], old) == ("\\nabla ", "=7", "4+7")  # the joined-up h between them may be read as k
+
+
+def test_by_default_the_pixel_model_is_taught_and_only_what_it_lacks_is_new(inkml, tmp_path, capsys):
+    for number, label in enumerate([r"\nabla", r"\wp", r"\mathfrak{g}"]):
+        inkml(NABLA.replace(tokens=(label,)), f"mine/{number}.inkml")
+    flags = ["--steps", "2", "--batch", "2", "--everyday", "0", "--out", str(tmp_path / "runs")]
+    assert main(["ink", "train", str(tmp_path / "mine"), *flags]) == 0
+    known, tokens = ink.shipped_run(pictures=True).vocabulary.tokens, ink.load_run(tmp_path / "runs").vocabulary.tokens
+    assert tokens[: len(known)] == known and set(tokens[len(known) :]) == {r"\wp", r"\mathfrak{g}"}
+    assert r"\nabla" not in capsys.readouterr().err
 
 
 def test_a_run_goes_on_from_its_start_whatever_network_is_set(ink_run, inkml, tmp_path):
