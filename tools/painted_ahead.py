@@ -5,7 +5,6 @@ a file with a list of parts. Their pictures are kept as bytes, and only where in
 """
 
 import gc
-import json
 import math
 import multiprocessing
 import os
@@ -22,7 +21,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from wmlib.core.files import atomic, write_json
+from wmlib.core.files import atomic, read_json, write_json
 from wmlib.ink.data.batches import PICTURE_COST, Batches
 from wmlib.ink.data.render import MARGIN, stroke_groups, whole_cells
 from wmlib.ink.vocabulary import PAD
@@ -177,7 +176,7 @@ class Pool:
             sample = islice(examples(self.batches, count()), SAMPLE)
             sizes = np.array([example.size for example in sample])
             write_json(path, choose_shapes(sizes, self.examples_in_part))
-        return [Shape(*shape) for shape in json.loads(path.read_text())]
+        return [Shape(*shape) for shape in read_json(path)]
 
     @contextmanager
     def being_painted(self, painters: int, parts: int) -> Iterator[None]:
