@@ -128,6 +128,7 @@ def summary(*rows):
             "%",
             "above 95%.\n>\n> - `a`: We measure 99.0% (95% interval 98.0% to 100.0%): **holds**.\n> - `b`: We",
         ),
+        (0.02, {"low": 0.01, "high": 0.03}, "points", "from 1 point to 3 points. We measure +2.0 points"),
         (922371, {"low": 1.65e6, "high": 1.75e6}, "", "from 1,650,000 to 1,750,000. We measure 922,371: **fails**"),
         (float("nan"), {}, "", "It is so. It is **untested**"),
     ],

@@ -53,7 +53,10 @@ def _expected(words: str, unit: str) -> str:
 def _bound(value: float, unit: str) -> str:
     if value == 0 or not unit:
         return _minus(f"{value:,.10g}")
-    return _minus(f"{100 * value:g}") + ("%" if unit == "%" else " points")
+    number = f"{100 * value:g}"
+    if unit == "%":
+        return f"{_minus(number)}%"
+    return _minus(number) + (" point" if number == "1" else " points")
 
 
 def _condition(row: Any) -> str:
