@@ -43,6 +43,14 @@ def test_an_unchanged_result_is_an_unchanged_file(tmp_path):
     ]
 
 
+def test_a_downloads_bar_is_not_stored_and_other_widgets_are(tmp_path):
+    bars = "from tqdm.notebook import tqdm\nfor total in 5, None: tqdm(total=total, disable=False).close()"
+    path = write_notebook(tmp_path / "a.ipynb", PARAMETERS, bars, "import ipywidgets; ipywidgets.Label('kept')")
+    execute(path, path, "smoke", tmp_path)
+    _, with_bars, with_label = nbformat.read(path, 4).cells
+    assert with_bars.outputs == [] and "kept" in with_label.outputs[0].data["text/plain"]
+
+
 @pytest.mark.parametrize(
     ("sources", "message"),
     [

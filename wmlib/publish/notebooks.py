@@ -142,6 +142,8 @@ def _cell_metadata(cell: NotebookNode) -> dict[str, Any]:
 def _tidy_outputs(outputs: list[NotebookNode], count: int) -> list[NotebookNode]:
     kept: list[NotebookNode] = []
     for output in outputs:
+        if _is_progress_widget(output):
+            continue
         if "execution_count" in output:
             output.execution_count = count
         output.get("data", {}).pop(_LIVE_WIDGET, None)
@@ -151,6 +153,12 @@ def _tidy_outputs(outputs: list[NotebookNode], count: int) -> list[NotebookNode]
         elif stream != "stderr":
             kept.append(output)
     return kept
+
+
+def _is_progress_widget(output: NotebookNode) -> bool:
+    """A download's bar is a widget, whose text is tqdm's line with the clock at 0."""
+    shown = output.get("data", {})
+    return _LIVE_WIDGET in shown and " [00:00" in shown.get("text/plain", "")
 
 
 def _tags(cell: NotebookNode) -> list[str]:
