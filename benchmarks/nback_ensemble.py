@@ -18,13 +18,13 @@ from torch import Tensor, nn
 
 from wmlib import nback, paper_table
 from wmlib.core.device import describe_hardware
+from wmlib.nback.analysis.geometry import LEARNT
 from wmlib.nback.data.trials import FEATURES
 from wmlib.nback.fast_paths.stacked import Member, all_batches, fit_stack
 from wmlib.nback.training import fit_network, load_data
 
 ROUNDS = 3
 SEEDS = range(5)
-LEARNT = 0.8
 
 
 class FusedModel(nback.NBackModel):
